@@ -1,0 +1,91 @@
+CREATE TYPE site_role AS ENUM ('user', 'admin', 'auditor');
+CREATE TYPE group_role AS ENUM ('member', 'supervisor', 'it_admin');
+CREATE TYPE secret_kind AS ENUM ('session', 'api_token', 'password_link', 'setup_link');
+
+CREATE TABLE users (
+    id            bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    login         text NOT NULL CONSTRAINT login_is_free UNIQUE,
+    cluster_login text NOT NULL CONSTRAINT cluster_login_is_free UNIQUE,
+    name          text NOT NULL,
+    email         text NOT NULL,
+    -- Login, name and email in lower case. Berth folds case itself: under locale C, lower() misses non-ASCII letters.
+    folded        text NOT NULL,
+    site_role     site_role NOT NULL DEFAULT 'user',
+    active        boolean NOT NULL DEFAULT true,
+    time_zone     text,
+    password_hash text
+);
+CREATE INDEX ON users (lower(email));
+CREATE INDEX ON users (id) WHERE site_role = 'admin';
+
+-- Cookies, API tokens and one-time links. Only their hashes are kept.
+CREATE TABLE secrets (
+    id         bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    hash       bytea NOT NULL UNIQUE,
+    kind       secret_kind NOT NULL,
+    user_id    bigint REFERENCES users,
+    label      text NOT NULL DEFAULT '',
+    created_at timestamptz NOT NULL,
+    expires_at timestamptz,
+    CHECK ((user_id IS NULL) = (kind = 'setup_link'))
+);
+CREATE INDEX ON secrets (user_id);
+CREATE INDEX ON secrets (expires_at);
+
+-- Keyed by what was typed, so that unknown logins are throttled exactly like real ones.
+CREATE TABLE sign_in_attempts (
+    login_hash bytea PRIMARY KEY,
+    attempts   integer NOT NULL,
+    last_at    timestamptz NOT NULL
+);
+
+CREATE TABLE groups (
+    id     bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    name   text NOT NULL,
+    folded text NOT NULL CONSTRAINT group_name_is_free UNIQUE
+);
+
+CREATE TABLE group_members (
+    group_id bigint NOT NULL REFERENCES groups ON DELETE CASCADE,
+    user_id  bigint NOT NULL REFERENCES users,
+    role     group_role NOT NULL,
+    PRIMARY KEY (group_id, user_id)
+);
+CREATE INDEX ON group_members (user_id);
+
+-- One row for each cluster that the settings have ever named.
+CREATE TABLE clusters (
+    name   text PRIMARY KEY,
+    paused boolean NOT NULL DEFAULT false,
+    facts  jsonb
+);
+
+CREATE TABLE shares (
+    id               bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    name             text NOT NULL CONSTRAINT share_name_is_free UNIQUE,
+    cluster          text NOT NULL REFERENCES clusters,
+    group_id         bigint NOT NULL CONSTRAINT group_has_shares REFERENCES groups,
+    account          text NOT NULL CHECK (account <> 'root'),
+    parent_id        bigint CONSTRAINT share_has_children REFERENCES shares,
+    priority_factor  double precision CHECK (priority_factor > 0 AND priority_factor <= 1),
+    -- Amounts by resource, memory in MiB.
+    entitlement      jsonb NOT NULL DEFAULT '{}',
+    ceiling          jsonb NOT NULL DEFAULT '{}',
+    per_member       jsonb NOT NULL DEFAULT '{}',
+    open_to_managers boolean NOT NULL DEFAULT false,
+    CONSTRAINT account_is_free UNIQUE (cluster, account),
+    UNIQUE (id, group_id)
+);
+CREATE INDEX ON shares (group_id);
+CREATE INDEX ON shares (parent_id);
+
+-- The second key makes leaving a group leave its shares.
+CREATE TABLE share_members (
+    share_id bigint NOT NULL,
+    group_id bigint NOT NULL,
+    user_id  bigint NOT NULL,
+    PRIMARY KEY (share_id, user_id),
+    FOREIGN KEY (share_id, group_id) REFERENCES shares (id, group_id) ON DELETE CASCADE,
+    FOREIGN KEY (group_id, user_id) REFERENCES group_members ON DELETE CASCADE
+);
+CREATE INDEX ON share_members (user_id, group_id);

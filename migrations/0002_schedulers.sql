@@ -1,0 +1,77 @@
+-- What the schedulers last showed. Pages read this and never wait for a scheduler.
+
+CREATE TYPE lane AS ENUM ('accounts', 'reservations', 'boosts', 'survey');
+CREATE TYPE field_choice AS ENUM ('restore', 'accept', 'allow', 'retry');
+
+-- How each part of a cluster's loop last went.
+CREATE TABLE lanes (
+    cluster          text NOT NULL REFERENCES clusters,
+    lane             lane NOT NULL,
+    read_at          timestamptz,
+    error            text,
+    -- What Berth would run if writes were not paused or manual.
+    waiting_commands text[] NOT NULL DEFAULT '{}',
+    PRIMARY KEY (cluster, lane)
+);
+
+CREATE TABLE nodes (
+    id         bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    cluster    text NOT NULL REFERENCES clusters,
+    name       text NOT NULL,
+    -- Empty once the scheduler no longer lists the node.
+    partitions text[] NOT NULL,
+    hardware   jsonb NOT NULL,
+    usable     boolean NOT NULL,
+    -- When the last job running here must end.
+    busy_until timestamptz,
+    UNIQUE (cluster, name)
+);
+
+-- Every reservation that the scheduler shows, whoever made it.
+CREATE TABLE seen_reservations (
+    cluster      text PRIMARY KEY REFERENCES clusters,
+    reservations jsonb NOT NULL
+);
+
+CREATE TABLE seen_accounts (
+    cluster text NOT NULL REFERENCES clusters,
+    account text NOT NULL,
+    parent  text,
+    limits  jsonb NOT NULL,
+    members jsonb NOT NULL,
+    PRIMARY KEY (cluster, account)
+);
+
+-- What each account's jobs hold now, those of its sub-accounts included.
+CREATE TABLE seen_usage (
+    cluster text NOT NULL REFERENCES clusters,
+    account text NOT NULL,
+    used    jsonb NOT NULL,
+    PRIMARY KEY (cluster, account)
+);
+
+CREATE TABLE seen_waiting_jobs (
+    cluster text NOT NULL REFERENCES clusters,
+    id      bigint NOT NULL,
+    login   text NOT NULL,
+    account text NOT NULL,
+    size    jsonb NOT NULL,
+    reason  text NOT NULL,
+    PRIMARY KEY (cluster, id)
+);
+CREATE INDEX ON seen_waiting_jobs (cluster, account, login);
+
+-- The scheduler fields that Berth owns, with its last confirmed write to each.
+CREATE TABLE owned_fields (
+    id      bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    cluster text NOT NULL REFERENCES clusters,
+    lane    lane NOT NULL,
+    key     jsonb NOT NULL,
+    record  jsonb NOT NULL,
+    -- An admin's word on this field, until the loop has taken it in.
+    choice  field_choice,
+    UNIQUE (cluster, lane, key)
+);
+CREATE INDEX ON owned_fields (cluster, (key ->> 'account'));
+CREATE INDEX ON owned_fields (cluster) WHERE record ->> 'status' <> 'in_step';
+CREATE INDEX ON owned_fields (cluster, lane) WHERE choice IS NOT NULL;

@@ -1,0 +1,100 @@
+CREATE TYPE request_kind AS ENUM ('reservation', 'boost', 'exception');
+CREATE TYPE request_state AS ENUM (
+    'draft', 'awaiting_supervisor', 'awaiting_admin', 'changes_requested',
+    'approved', 'rejected', 'withdrawn', 'lapsed'
+);
+CREATE TYPE grant_sync AS ENUM ('pending', 'applied', 'failing', 'drifted');
+
+CREATE TABLE requests (
+    id              bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    kind            request_kind NOT NULL,
+    state           request_state NOT NULL,
+    revision        integer NOT NULL DEFAULT 1,
+    share_id        bigint NOT NULL CONSTRAINT share_has_requests REFERENCES shares,
+    -- The share's group when this was filed; it decides who may read it.
+    group_id        bigint NOT NULL CONSTRAINT group_has_requests REFERENCES groups,
+    filed_by        bigint NOT NULL REFERENCES users,
+    owner_id        bigint NOT NULL REFERENCES users,
+    title           text NOT NULL,
+    reason          text NOT NULL,
+    -- A draft is kept as it was typed; a filed request has checked terms instead.
+    draft           jsonb,
+    terms           jsonb,
+    -- The terms as the latest approval left them.
+    approved_terms  jsonb,
+    starts_at       timestamptz,
+    ends_at         timestamptz,
+    words           tsvector NOT NULL,
+    idempotency_key text,
+    -- A hash of what came with the key, to tell a repeat from a different request.
+    idempotency_sum bytea,
+    created_at      timestamptz NOT NULL,
+    UNIQUE (filed_by, idempotency_key),
+    CHECK ((draft IS NULL) = (terms IS NOT NULL) AND (terms IS NULL) = (state = 'draft'))
+);
+CREATE INDEX ON requests (group_id, id);
+CREATE INDEX ON requests (owner_id, id);
+CREATE INDEX ON requests (filed_by, id);
+CREATE INDEX ON requests (share_id);
+CREATE INDEX ON requests (state, id);
+CREATE INDEX ON requests (ends_at) WHERE state IN ('awaiting_supervisor', 'awaiting_admin', 'changes_requested');
+CREATE INDEX ON requests USING gin (words);
+
+-- An approval counts only while its revision is the request's.
+CREATE TABLE approvals (
+    request_id  bigint NOT NULL REFERENCES requests,
+    revision    integer NOT NULL,
+    step        request_state NOT NULL,
+    approver_id bigint NOT NULL REFERENCES users,
+    at          timestamptz NOT NULL,
+    PRIMARY KEY (request_id, revision, step)
+);
+
+CREATE TABLE grants (
+    request_id bigint PRIMARY KEY REFERENCES requests,
+    kind       request_kind NOT NULL,
+    cluster    text NOT NULL REFERENCES clusters,
+    share_id   bigint NOT NULL REFERENCES shares,
+    owner_id   bigint NOT NULL REFERENCES users,
+    ask        jsonb NOT NULL,
+    starts_at  timestamptz NOT NULL,
+    ends_at    timestamptz NOT NULL CHECK (ends_at > starts_at),
+    -- Set when it is ended early.
+    ended_at   timestamptz,
+    remind_at  timestamptz,
+    sync       grant_sync NOT NULL DEFAULT 'pending',
+    detail     text NOT NULL DEFAULT '',
+    retry_at   timestamptz,
+    -- Whether admins have been told of the present trouble.
+    alerted    boolean NOT NULL DEFAULT false,
+    -- When its take-back was read back. Until then the loop keeps working on it.
+    settled_at timestamptz
+);
+CREATE INDEX ON grants (cluster, kind) WHERE settled_at IS NULL;
+CREATE INDEX ON grants (owner_id) WHERE settled_at IS NULL;
+CREATE INDEX ON grants (share_id, ends_at);
+CREATE INDEX ON grants (remind_at) WHERE remind_at IS NOT NULL;
+
+CREATE TABLE reservations (
+    request_id     bigint PRIMARY KEY REFERENCES grants,
+    scheduler_name text NOT NULL,
+    nodes          text[] NOT NULL
+);
+
+CREATE TABLE node_holds (
+    request_id bigint NOT NULL REFERENCES reservations,
+    node_id    bigint NOT NULL REFERENCES nodes,
+    during     tstzrange NOT NULL,
+    PRIMARY KEY (request_id, node_id),
+    -- A one-point range stands in for equality, which would need the btree_gist extension.
+    CONSTRAINT node_is_free EXCLUDE USING gist (during WITH &&, int8range(node_id, node_id, '[]') WITH &&)
+);
+
+-- Who may own a request on a share: its members, and for a joint ceiling also those who run its group.
+CREATE FUNCTION may_own(owner bigint, share bigint, ask jsonb) RETURNS boolean LANGUAGE sql STABLE AS $$
+    SELECT (SELECT active FROM users WHERE id = owner) AND (
+        EXISTS (SELECT FROM share_members WHERE share_id = share AND user_id = owner)
+        OR ask ->> 'scope' IS NOT DISTINCT FROM 'ceiling' AND EXISTS (
+            SELECT FROM shares s JOIN group_members m USING (group_id)
+            WHERE s.id = share AND m.user_id = owner AND m.role <> 'member'))
+$$;

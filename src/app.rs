@@ -1,0 +1,63 @@
+//! What every operation works with: the database, the clock, the settings and the clusters.
+
+use std::sync::Arc;
+
+use chrono_tz::Tz;
+use sqlx::PgPool;
+
+use crate::clock::Clock;
+use crate::config::{ClusterSettings, Config};
+use crate::error::Result;
+use crate::scheduler::Scheduler;
+use crate::values::Time;
+
+#[derive(Clone)]
+pub struct App {
+    pub db: PgPool,
+    pub clock: Clock,
+    pub config: Arc<Config>,
+    pub clusters: Arc<[Cluster]>,
+}
+
+#[derive(Clone)]
+pub struct Cluster {
+    pub settings: ClusterSettings,
+    pub scheduler: Arc<dyn Scheduler>,
+}
+
+impl App {
+    /// `connect` gives the adapter for each configured cluster.
+    pub async fn new(
+        db: PgPool,
+        clock: Clock,
+        config: Config,
+        connect: impl Fn(&ClusterSettings) -> Arc<dyn Scheduler>,
+    ) -> Result<Self> {
+        let mut clusters = Vec::new();
+        for settings in &config.clusters {
+            sqlx::query!("INSERT INTO clusters (name) VALUES ($1) ON CONFLICT DO NOTHING", &*settings.name)
+                .execute(&db)
+                .await?;
+            clusters.push(Cluster { settings: settings.clone(), scheduler: connect(settings) });
+        }
+        Ok(Self { db, clock, config: config.into(), clusters: clusters.into() })
+    }
+
+    pub fn now(&self) -> Time {
+        self.clock.now()
+    }
+
+    pub fn zone(&self) -> Tz {
+        self.config.site.time_zone
+    }
+
+    pub fn cluster(&self, name: &str) -> Option<&Cluster> {
+        self.clusters.iter().find(|cluster| cluster.name() == name)
+    }
+}
+
+impl Cluster {
+    pub fn name(&self) -> &str {
+        &self.settings.name
+    }
+}

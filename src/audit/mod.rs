@@ -1,0 +1,118 @@
+//! The audit trail, which only grows. A request's timeline is its part of the trail.
+
+use serde::Serialize;
+use sqlx::{PgConnection, PgPool};
+
+use crate::access::Actor;
+use crate::error::Result;
+use crate::values::{Listing, PAGE_SIZE, RequestId, Time, UserId};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, sqlx::Type)]
+#[serde(rename_all = "snake_case")]
+#[sqlx(type_name = "audit_kind", rename_all = "snake_case")]
+pub enum EntryKind {
+    Change,
+    /// A new revision of a request.
+    Edit,
+    Decision,
+    Comment,
+    /// A command sent to a scheduler; the note is its text.
+    Command,
+    /// What a scheduler was then seen to hold.
+    Outcome,
+}
+
+/// An entry about to be written. `summary` continues the actor's name: "approved it".
+pub struct Entry {
+    kind: EntryKind,
+    actor: Option<UserId>,
+    request: Option<RequestId>,
+    revision: Option<i32>,
+    summary: String,
+    note: String,
+}
+
+impl Entry {
+    /// Something that Berth did by itself.
+    pub fn new(kind: EntryKind, summary: impl Into<String>) -> Self {
+        Self { kind, actor: None, request: None, revision: None, summary: summary.into(), note: String::new() }
+    }
+
+    /// A person's change to users, groups, shares or settings.
+    pub fn change(actor: &Actor, summary: impl Into<String>) -> Self {
+        Self::new(EntryKind::Change, summary).by(actor)
+    }
+
+    pub fn by(self, actor: &Actor) -> Self {
+        Self { actor: actor.user_id(), ..self }
+    }
+
+    pub fn on(self, request: RequestId) -> Self {
+        Self { request: Some(request), ..self }
+    }
+
+    pub fn making_revision(self, revision: i32) -> Self {
+        Self { revision: Some(revision), ..self }
+    }
+
+    pub fn note(self, note: impl Into<String>) -> Self {
+        Self { note: note.into(), ..self }
+    }
+
+    pub async fn write(self, db: &mut PgConnection, now: Time) -> Result<()> {
+        sqlx::query!(
+            "INSERT INTO audit (at, kind, actor_id, request_id, revision, summary, note) VALUES ($1, $2, $3, $4, $5, $6, $7)",
+            now,
+            self.kind as _,
+            self.actor as _,
+            self.request as _,
+            self.revision,
+            self.summary,
+            self.note,
+        )
+        .execute(db)
+        .await?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize)]
+pub struct Event {
+    pub id: i64,
+    pub at: Time,
+    pub kind: EntryKind,
+    pub actor: String,
+    pub request: Option<RequestId>,
+    pub revision: Option<i32>,
+    pub summary: String,
+    pub note: String,
+}
+
+/// A request's history, oldest first. The caller has checked who may see it.
+pub async fn timeline(db: &mut PgConnection, request: RequestId) -> Result<Vec<Event>> {
+    Ok(sqlx::query_as!(
+        Event,
+        r#"SELECT a.id, a.at, a.kind, coalesce((SELECT name FROM users WHERE id = a.actor_id), 'Berth') AS "actor!",
+                  a.request_id AS request, a.revision, a.summary, a.note
+           FROM audit a WHERE a.request_id = $1 ORDER BY a.id"#,
+        request.0,
+    )
+    .fetch_all(db)
+    .await?)
+}
+
+/// The whole trail, newest first.
+pub async fn list(db: &PgPool, actor: &Actor, before: Option<i64>) -> Result<Listing<Event>> {
+    actor.require_reads_all()?;
+    let events = sqlx::query_as!(
+        Event,
+        r#"SELECT a.id, a.at, a.kind, coalesce((SELECT name FROM users WHERE id = a.actor_id), 'Berth') AS "actor!",
+                  a.request_id AS request, a.revision, a.summary, a.note
+           FROM audit a WHERE a.id < $1 ORDER BY a.id DESC LIMIT $2"#,
+        before.unwrap_or(i64::MAX),
+        PAGE_SIZE + 1,
+    )
+    .fetch_all(db)
+    .await?;
+    Ok(Listing::new(events, |event| event.id.to_string()))
+}

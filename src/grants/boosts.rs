@@ -1,0 +1,103 @@
+//! The boosts lane: each covered waiting job carries the points of its highest live boost.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use super::field::{BoostedJob, Key, Obstacle, Standing, Target, Value};
+use super::live::{GrantState, LiveGrant};
+use super::record::Records;
+use crate::config::{BoostWith, ClusterSettings, MAX_BOOST_POINTS};
+use crate::scheduler::{Facts, Job, Step};
+use crate::values::{Ask, JobId, Name, Time};
+
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct Level {
+    pub name: Name,
+    pub points: u64,
+}
+
+/// The site's levels, lowest first. By default `high` passes ordinary jobs, and `urgent` passes `high` ones too.
+pub fn levels(settings: &ClusterSettings, facts: Option<&Facts>) -> Vec<Level> {
+    if !settings.boost_levels.is_empty() {
+        let levels = settings.boost_levels.iter().map(|(name, points)| Level { name: name.clone(), points: points.get().into() });
+        return levels.sorted_by_key(|level| level.points).collect();
+    }
+    let (ordinary, all) = facts.map_or((0, 0), |facts| (facts.ordinary_points + 1000, facts.all_points + 1000));
+    let level = |(name, points): (&str, u64)| Some(Level { name: Name::parse(name).ok()?, points: points.min(MAX_BOOST_POINTS.into()) });
+    [("high", ordinary), ("urgent", ordinary + all)].into_iter().filter_map(level).collect()
+}
+
+/// Whose jobs must be read: those with a live boost, and those who may still carry one.
+pub fn owners(grants: &[LiveGrant], records: &Records, now: Time) -> Vec<Name> {
+    let boosted = grants.iter().filter(|grant| grant.state(now) == GrantState::Active).map(|grant| &grant.owner);
+    let carrying = records.values().filter_map(|record| Some(&record.job.as_ref()?.owner));
+    boosted.chain(carrying).sorted().dedup().cloned().collect()
+}
+
+pub struct Scene<'a> {
+    pub now: Time,
+    pub grants: &'a [LiveGrant],
+    pub jobs: &'a [Job],
+    pub points: &'a BTreeMap<JobId, i64>,
+    pub records: &'a Records,
+    pub levels: &'a [Level],
+    pub boost_with: BoostWith,
+}
+
+impl Scene<'_> {
+    pub fn targets(&self) -> Vec<Target> {
+        let active = self.grants.iter().filter(|grant| grant.state(self.now) == GrantState::Active);
+        let by_owner = active.into_group_map_by(|grant| &*grant.owner);
+        let arrays = self.jobs.iter().into_group_map_by(|job| job.array).into_iter().sorted_by_key(|(id, _)| *id);
+        let owners_grants = |tasks: &[&Job]| by_owner.get(tasks[0].owner.as_str()).map_or(&[][..], Vec::as_slice);
+        arrays.filter_map(|(id, tasks)| self.target(id, &tasks, owners_grants(&tasks))).collect()
+    }
+
+    fn target(&self, id: JobId, tasks: &[&Job], grants: &[&LiveGrant]) -> Option<Target> {
+        let key = Key::Boost { job: id };
+        let record = self.records.get(&key).filter(|record| record.is_owned());
+        let covering = grants.iter().filter_map(|grant| {
+            let Ask::Boost { jobs, level } = &*grant.ask else { return None };
+            let covers = (jobs.is_empty() || jobs.contains(&id)) && tasks.iter().all(|task| task.account == *grant.account);
+            covers.then(|| (grant.id, self.levels.iter().find(|known| known.name == *level).map(|level| level.points)))
+        });
+        let covering = covering.collect_vec();
+        let waiting = tasks.iter().filter(|task| task.waiting).collect_vec();
+        let (owner, size) = match record.and_then(|record| record.job.clone()) {
+            Some(job) => (job.owner, job.size),
+            None if covering.is_empty() => return None,
+            None => (Name::parse(&tasks[0].owner).ok()?, waiting.first()?.size.clone()),
+        };
+
+        let grown = waiting.iter().any(|task| task.size.exceeds(&size));
+        let boost = covering.iter().filter_map(|(_, points)| *points).max();
+        let observed = tasks.iter().filter_map(|task| self.points.get(&task.id).copied()).max();
+        // A nice value is the owner's own, so it is kept beneath the boost and put back afterwards.
+        let own = Value::Number(if self.boost_with == BoostWith::Nice { observed.unwrap_or(0) } else { 0 });
+        let standing = record.and_then(|record| record.standing.clone()).unwrap_or(Standing { set: None, value: own });
+        let base = standing.value.number().unwrap_or(0);
+        let wanted = base + boost.filter(|_| !grown).unwrap_or(0) as i64;
+
+        let obstacle = match observed {
+            Some(points) if record.is_none() && points != base => Some(format!("Job {id} has {points} points that Berth did not set.")),
+            _ => None,
+        };
+        let remark = match boost {
+            None if !covering.is_empty() => Some("The boost's level is no longer in Berth's settings.".into()),
+            _ => grown.then(|| format!("Job {id} has grown since it was boosted, so it has lost the boost.")),
+        };
+        let step = Step::SetBoost { jobs: vec![id], points: wanted };
+        Some(Target {
+            observed: observed.map(Value::Number),
+            standing: Some(standing),
+            grants: covering.iter().map(|(grant, _)| *grant).collect(),
+            take_back: wanted == base && observed.is_some_and(|points| points > base),
+            release: covering.is_empty(),
+            obstacle: obstacle.map(Obstacle::Refused),
+            job: Some(BoostedJob { owner, size, started: waiting.is_empty() }),
+            remark,
+            ..Target::new(key, Value::Number(wanted), Value::Absent, vec![step])
+        })
+    }
+}

@@ -1,0 +1,200 @@
+//! What admins see of the loop, and the switch that pauses it.
+
+use serde::Serialize;
+use sqlx::PgConnection;
+use sqlx::types::Json;
+
+use super::field::{Key, Value};
+use super::record::{Record, Status};
+use super::{Lane, store};
+use crate::access::Actor;
+use crate::app::App;
+use crate::audit::Entry;
+use crate::capacity::{self, Partition};
+use crate::config::Apply;
+use crate::error::{Error, Result};
+use crate::values::{RequestId, Time};
+
+/// More differences than this are shown once the first are dealt with.
+const MOST_FIELDS: i64 = 200;
+
+#[derive(Serialize)]
+pub struct LaneHealth {
+    pub lane: Lane,
+    pub read_at: Option<Time>,
+    pub error: Option<String>,
+    pub waiting_commands: Vec<String>,
+}
+
+/// A field that is not as Berth wants it.
+#[derive(Serialize)]
+pub struct Difference {
+    pub id: i64,
+    pub what: String,
+    pub status: Status,
+    pub since: Time,
+    pub wanted: String,
+    pub observed: String,
+    pub detail: Option<String>,
+    pub retry_at: Option<Time>,
+    pub requests: Vec<RequestId>,
+    /// What accepting the hand edit would do, if it can be accepted.
+    pub accepting: Option<&'static str>,
+    /// An admin has answered, and the loop is about to act.
+    pub answered: bool,
+}
+
+#[derive(Serialize)]
+pub struct Overdue {
+    pub request: RequestId,
+    pub title: String,
+    pub ended_at: Time,
+}
+
+#[derive(Serialize)]
+pub struct ClusterStatus {
+    pub name: String,
+    pub paused: bool,
+    pub manual: bool,
+    pub lanes: Vec<LaneHealth>,
+    pub differences: Vec<Difference>,
+    /// How many removals of members wait for an admin.
+    pub held_removals: i64,
+    /// Grants that have ended and are not yet taken back.
+    pub overdue: Vec<Overdue>,
+    pub partitions: Vec<Partition>,
+}
+
+pub async fn status(app: &App, actor: &Actor, name: &str) -> Result<ClusterStatus> {
+    actor.require_reads_all()?;
+    let cluster = app.cluster(name).ok_or(Error::NotFound)?;
+    let db = &mut *app.db.acquire().await?;
+    let lanes = sqlx::query_as!(LaneHealth, "SELECT lane, read_at, error, waiting_commands FROM lanes WHERE cluster = $1 ORDER BY lane", name);
+    let overdue = sqlx::query_as!(
+        Overdue,
+        r#"SELECT g.request_id AS request, r.title, coalesce(g.ended_at, g.ends_at) AS "ended_at!"
+           FROM grants g JOIN requests r ON r.id = g.request_id
+           WHERE g.cluster = $1 AND g.settled_at IS NULL AND coalesce(g.ended_at, g.ends_at) <= $2 ORDER BY 3"#,
+        name,
+        app.now(),
+    );
+    let fields = sqlx::query!(
+        r#"SELECT id, key, record, choice IS NOT NULL AS "answered!",
+                  count(*) FILTER (WHERE record ->> 'status' = 'held' AND choice IS NULL) OVER () AS "held!"
+           FROM owned_fields WHERE cluster = $1 AND record ->> 'status' <> 'in_step' AND record ->> 'status' <> 'waiting'
+           ORDER BY record ->> 'status' = 'pending', id LIMIT $2"#,
+        name,
+        MOST_FIELDS,
+    );
+    let fields = fields.fetch_all(&mut *db).await?;
+    Ok(ClusterStatus {
+        name: name.to_owned(),
+        paused: store::is_paused(&mut *db, name).await?,
+        manual: cluster.settings.apply == Apply::Manual,
+        lanes: lanes.fetch_all(&mut *db).await?,
+        held_removals: fields.first().map_or(0, |field| field.held),
+        differences: fields.into_iter().map(|field| difference(app, field.id, field.key, field.record, field.answered)).collect(),
+        overdue: overdue.fetch_all(&mut *db).await?,
+        partitions: capacity::partitions(db, name).await?,
+    })
+}
+
+/// What differs in one account. The caller has checked who may see it.
+pub async fn differences_in(db: &mut PgConnection, app: &App, cluster: &str, account: &str) -> Result<Vec<Difference>> {
+    let fields = sqlx::query!(
+        r#"SELECT id, key, record, choice IS NOT NULL AS "answered!" FROM owned_fields
+           WHERE cluster = $1 AND key ->> 'account' = $2 AND record ->> 'status' <> 'in_step' ORDER BY id LIMIT $3"#,
+        cluster,
+        account,
+        MOST_FIELDS,
+    );
+    Ok(fields.fetch_all(db).await?.into_iter().map(|field| difference(app, field.id, field.key, field.record, field.answered)).collect())
+}
+
+fn difference(app: &App, id: i64, Json(key): Json<Key>, Json(record): Json<Record>, answered: bool) -> Difference {
+    Difference {
+        id,
+        what: key.to_string(),
+        wanted: key.show(&record.wanted, app.zone()),
+        observed: record.observed.as_ref().map_or("not shown".into(), |value| key.show(value, app.zone())),
+        accepting: accepting(&key, &record).filter(|_| record.status == Status::Drifted),
+        status: record.status,
+        since: record.since,
+        detail: record.detail,
+        retry_at: record.retry_at,
+        requests: record.grants.into_iter().collect(),
+        answered,
+    }
+}
+
+pub fn accepting(key: &Key, record: &Record) -> Option<&'static str> {
+    let absent = record.observed == Some(Value::Absent);
+    Some(match key {
+        Key::Account { .. } => return None,
+        Key::Member { .. } if absent => "Accepting takes them out of the share.",
+        Key::Reservation { .. } if absent => "Accepting ends the grant.",
+        Key::Reservation { .. } => "Accepting gives the grant these nodes and times.",
+        Key::ReservationUser { .. } => "Accepting takes them out of the grant.",
+        _ if record.grants.is_empty() => "Accepting makes this the standing value.",
+        _ => "Accepting makes this the standing value, and ends the grants on it.",
+    })
+}
+
+/// Whether anything on any cluster waits for an admin.
+pub async fn needs_attention(app: &App, actor: &Actor) -> Result<Vec<String>> {
+    actor.require_reads_all()?;
+    let names: Vec<&str> = app.clusters.iter().map(|cluster| cluster.name()).collect();
+    let troubled = sqlx::query_scalar!(
+        "SELECT name FROM clusters c WHERE name = ANY($1) AND (paused
+             OR EXISTS (SELECT FROM lanes WHERE cluster = c.name AND (error IS NOT NULL OR waiting_commands <> '{}'))
+             OR EXISTS (SELECT FROM owned_fields WHERE cluster = c.name AND record ->> 'status' <> 'in_step'
+                        AND record ->> 'status' IN ('failing', 'drifted', 'held', 'refused')))",
+        names as _,
+    );
+    Ok(troubled.fetch_all(&app.db).await?)
+}
+
+/// Whether a person, not Berth, has to act for a change to reach this cluster.
+pub async fn writes_are_held(db: &mut PgConnection, app: &App, name: &str) -> Result<bool> {
+    Ok(app.cluster(name).is_none_or(|cluster| cluster.settings.apply == Apply::Manual) || store::is_paused(db, name).await?)
+}
+
+pub async fn set_paused(app: &App, actor: &Actor, name: &str, paused: bool) -> Result<()> {
+    actor.require_admin()?;
+    app.cluster(name).ok_or(Error::NotFound)?;
+    let mut tx = app.db.begin().await?;
+    let switch = sqlx::query!("UPDATE clusters SET paused = $2 WHERE name = $1 AND paused <> $2", name, paused);
+    if switch.execute(&mut *tx).await?.rows_affected() > 0 {
+        let verb = if paused { "paused" } else { "resumed" };
+        Entry::change(actor, format!("{verb} all writes to {name}")).write(&mut tx, app.now()).await?;
+        super::wake_all(&mut *tx).await?;
+    }
+    Ok(tx.commit().await?)
+}
+
+/// Reads the cluster again now, and retries what failed.
+pub async fn check_now(app: &App, actor: &Actor, name: &str) -> Result<()> {
+    actor.require_admin()?;
+    app.cluster(name).ok_or(Error::NotFound)?;
+    sqlx::query!(
+        "UPDATE owned_fields SET choice = 'retry' WHERE cluster = $1 AND record ->> 'status' = 'failing' AND choice IS NULL",
+        name
+    )
+    .execute(&app.db)
+    .await?;
+    Ok(super::wake_all(&app.db).await?)
+}
+
+/// Lets the held removals go, if they are still the `count` that the admin saw.
+pub async fn allow_removals(app: &App, actor: &Actor, name: &str, count: u64) -> Result<()> {
+    actor.require_admin()?;
+    let mut tx = app.db.begin().await?;
+    let allow = sqlx::query!("UPDATE owned_fields SET choice = 'allow' WHERE cluster = $1 AND record ->> 'status' = 'held'", name);
+    let held = allow.execute(&mut *tx).await?.rows_affected();
+    if held != count {
+        return Err(Error::conflict(format!("{held} removals wait now, not {count}. Look at them again.")));
+    }
+    Entry::change(actor, format!("allowed the removal of {held} members from accounts on {name}")).write(&mut tx, app.now()).await?;
+    Lane::Accounts.wake(&mut *tx, name).await?;
+    Ok(tx.commit().await?)
+}

@@ -1,0 +1,171 @@
+//! One thing on a scheduler that Berth may own, and what it should be.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use chrono_tz::Tz;
+use serde::{Deserialize, Serialize};
+
+use crate::scheduler::Step;
+use crate::values::{Amounts, JobId, Name, RequestId, Resource, Window, hostlist};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(tag = "field", rename_all = "snake_case")]
+pub enum Key {
+    Account { account: Name },
+    Parent { account: Name },
+    Priority { account: Name },
+    Member { account: Name, login: Name },
+    /// With no `login`, the account's joint limit.
+    Limit { account: Name, login: Option<Name>, partition: Option<Name>, resource: Resource },
+    Reservation { name: Name },
+    ReservationUser { name: Name, login: Name },
+    Boost { job: JobId },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Value {
+    /// Not there; for a limit or a priority, no value of its own.
+    Absent,
+    Present,
+    /// A member who may submit nothing.
+    Blocked,
+    Number(i64),
+    Name(Name),
+    Booking { window: Window, nodes: Vec<Name> },
+}
+
+impl Value {
+    pub fn of(amount: Option<u64>) -> Self {
+        amount.map_or(Self::Absent, |amount| Self::Number(amount as i64))
+    }
+
+    pub fn present(present: bool) -> Self {
+        if present { Self::Present } else { Self::Absent }
+    }
+
+    pub fn number(&self) -> Option<i64> {
+        if let Self::Number(number) = self { Some(*number) } else { None }
+    }
+
+    pub fn amount(&self) -> Option<u64> {
+        self.number().and_then(|number| number.try_into().ok())
+    }
+}
+
+/// What a field holds when no grant raises it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Standing {
+    /// What the share says, if it sets this field.
+    pub set: Option<Value>,
+    /// The same, unless the value was adopted from the scheduler or accepted as a hand edit.
+    pub value: Value,
+}
+
+impl Standing {
+    /// `unset` is what the field goes to when the share stops setting it.
+    pub fn next(previous: Option<&Self>, set: Option<Value>, observed: &Value, unset: Value) -> Self {
+        match previous {
+            Some(previous) if previous.set == set => previous.clone(),
+            Some(_) => Self { value: set.clone().unwrap_or(unset), set },
+            None => Self { value: set.clone().unwrap_or_else(|| observed.clone()), set },
+        }
+    }
+}
+
+/// Why Berth does not write a field that is not as wanted.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Obstacle {
+    /// Something that it builds on is not there yet.
+    Waiting(String),
+    /// Berth must not, or cannot.
+    Refused(String),
+}
+
+/// A job as it was when first boosted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BoostedJob {
+    pub owner: Name,
+    pub size: Amounts,
+    pub started: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub key: Key,
+    pub wanted: Value,
+    /// `None` when the scheduler does not show this field.
+    pub observed: Option<Value>,
+    /// From `observed` to `wanted`.
+    pub steps: Vec<Step>,
+    pub standing: Option<Standing>,
+    /// The live grants that depend on it.
+    pub grants: BTreeSet<RequestId>,
+    /// A grant has ended and left more than is wanted, so even a hand edit is overwritten.
+    pub take_back: bool,
+    /// Berth stops owning the field once it has nothing left to write.
+    pub release: bool,
+    pub obstacle: Option<Obstacle>,
+    pub job: Option<BoostedJob>,
+    /// Something that the grant's holder should know.
+    pub remark: Option<String>,
+}
+
+impl Target {
+    pub fn new(key: Key, wanted: Value, observed: Value, steps: Vec<Step>) -> Self {
+        Self {
+            key,
+            wanted,
+            observed: Some(observed),
+            steps,
+            standing: None,
+            grants: BTreeSet::new(),
+            take_back: false,
+            release: false,
+            obstacle: None,
+            job: None,
+            remark: None,
+        }
+    }
+
+    /// A field that only the share decides.
+    pub fn standing(key: Key, standing: Standing, observed: Value, steps: Vec<Step>) -> Self {
+        let target = Self::new(key, standing.value.clone(), observed, steps);
+        Self { release: standing.set.is_none(), standing: Some(standing), ..target }
+    }
+}
+
+impl Key {
+    pub fn show(&self, value: &Value, zone: Tz) -> String {
+        match (self, value) {
+            (Self::Limit { .. } | Self::Priority { .. }, Value::Absent) => "not set".into(),
+            (Self::Limit { resource, .. }, Value::Number(amount)) => resource.number(*amount as u64),
+            (_, Value::Absent) => "absent".into(),
+            (_, Value::Present) => "present".into(),
+            (_, Value::Blocked) => "blocked from new jobs".into(),
+            (_, Value::Number(number)) => number.to_string(),
+            (_, Value::Name(name)) => name.to_string(),
+            (_, Value::Booking { window, nodes }) => format!("{}, {}", hostlist::compress(nodes), window.show(zone)),
+        }
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Account { account } => write!(f, "Account {account}"),
+            Self::Parent { account } => write!(f, "Parent of account {account}"),
+            Self::Priority { account } => write!(f, "Priority of account {account}"),
+            Self::Member { account, login } => write!(f, "Member {login} of account {account}"),
+            Self::Limit { account, login: None, resource, .. } => write!(f, "Ceiling on {} of account {account}", resource.noun()),
+            Self::Limit { account, login: Some(login), partition, resource } => {
+                write!(f, "Limit on {} for {login} in account {account}", resource.noun())?;
+                partition.iter().try_for_each(|partition| write!(f, ", partition {partition}"))
+            }
+            Self::Reservation { name } => write!(f, "Reservation {name}"),
+            Self::ReservationUser { name, login } => write!(f, "User {login} of reservation {name}"),
+            Self::Boost { job } => write!(f, "Boost of job {job}"),
+        }
+    }
+}

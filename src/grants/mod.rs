@@ -1,0 +1,105 @@
+//! Grants, and the loop that makes each scheduler match them.
+//!
+//! What a scheduler should hold is computed afresh from the shares, the live grants and the time. It is split into
+//! *fields*: one limit, one membership, one reservation, one job's points. For each field, a lane (`accounts`,
+//! `reservations`, `boosts`) makes a [`field::Target`]: the wanted value, the observed one, and the steps from one to
+//! the other. [`field::Record`] remembers Berth's last confirmed write, only to tell a hand edit from unfinished
+//! work. [`worker`] runs the steps, reads again, and reports to each grant what the scheduler now shows.
+//!
+//! Lanes run side by side, so a hung accounting database delays no reservation, and the reverse.
+
+mod accounts;
+mod batch;
+mod boosts;
+pub mod chain;
+pub mod control;
+mod field;
+mod lifecycle;
+mod limits;
+mod live;
+mod members;
+mod outcome;
+pub mod preview;
+mod record;
+mod reservations;
+mod runner;
+mod store;
+mod survey;
+mod worker;
+
+pub use boosts::{Level, levels};
+pub use field::{Key, Value};
+pub use lifecycle::{NewGrant, change_members, commit_members, create, end, hold_members, pick_nodes, remind};
+pub use live::{Grant, GrantState, Sync};
+pub use record::{Choice, Record, Status};
+pub use runner::{run, settle};
+use serde::Serialize;
+use sqlx::PgExecutor;
+pub use store::facts;
+
+use crate::app::App;
+use crate::values::Kind;
+
+const FRESH_FOR: chrono::TimeDelta = chrono::TimeDelta::seconds(2);
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, sqlx::Type)]
+#[serde(rename_all = "snake_case")]
+#[sqlx(type_name = "lane", rename_all = "snake_case")]
+pub enum Lane {
+    /// Shares, their members, and exceptions.
+    Accounts,
+    Reservations,
+    Boosts,
+    /// Only reads: settings, nodes and the queue.
+    Survey,
+}
+
+impl Lane {
+    pub const ALL: [Self; 4] = [Self::Accounts, Self::Survey, Self::Reservations, Self::Boosts];
+
+    pub fn of(kind: Kind) -> Self {
+        match kind {
+            Kind::Reservation => Self::Reservations,
+            Kind::Boost => Self::Boosts,
+            Kind::Exception => Self::Accounts,
+        }
+    }
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Accounts => "Accounts and limits",
+            Self::Reservations => "Reservations",
+            Self::Boosts => "Boosts",
+            Self::Survey => "Nodes and queue",
+        }
+    }
+
+    fn topic(self, cluster: &str) -> String {
+        format!("{cluster} {self:?}")
+    }
+
+    /// Has this lane look again, once the caller's transaction commits.
+    pub async fn wake(self, db: impl PgExecutor<'_>, cluster: &str) -> sqlx::Result<()> {
+        crate::db::signal(db, &self.topic(cluster)).await
+    }
+
+    /// Someone is about to rely on this lane's snapshot: has it read again wherever that is not fresh.
+    pub async fn refresh(self, app: &App) -> sqlx::Result<()> {
+        let stale = sqlx::query_scalar!(
+            "SELECT cluster FROM lanes WHERE lane = $1 AND read_at < $2 AND error IS NULL",
+            self as _,
+            app.now() - FRESH_FOR,
+        );
+        for cluster in stale.fetch_all(&app.db).await? {
+            self.wake(&app.db, &cluster).await?;
+        }
+        Ok(())
+    }
+}
+
+/// The topic that wakes every lane of every cluster.
+const EVERYTHING: &str = "everything";
+
+pub async fn wake_all(db: impl PgExecutor<'_>) -> sqlx::Result<()> {
+    crate::db::signal(db, EVERYTHING).await
+}

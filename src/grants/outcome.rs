@@ -1,0 +1,145 @@
+//! What each grant's fields add up to, and telling people when that changes.
+
+use std::collections::HashMap;
+
+use chrono_tz::Tz;
+use itertools::Itertools;
+use sqlx::PgConnection;
+
+use super::field::Key;
+use super::live::{GrantState, LiveGrant, Sync};
+use super::record::{READ_BACK_GRACE, Record, Records, Status};
+use crate::audit::{Entry, EntryKind};
+use crate::capacity;
+use crate::error::Result;
+use crate::notify::{Audience, Notice};
+use crate::values::text::{excerpt, list};
+use crate::values::{Ask, Kind, RequestId, Time};
+
+/// Admins are not mailed about a failure that the first retry mends.
+const ATTEMPTS_BEFORE_ALERT: u32 = 3;
+
+pub struct Outcome {
+    sync: Sync,
+    detail: String,
+    retry_at: Option<Time>,
+    needs_admin: bool,
+    settled: bool,
+}
+
+impl Outcome {
+    fn plain(sync: Sync, detail: String) -> Self {
+        Self { sync, detail, retry_at: None, needs_admin: false, settled: false }
+    }
+
+    fn failing(detail: String, retry_at: Option<Time>, attempts: u32) -> Self {
+        Self { retry_at, needs_admin: attempts >= ATTEMPTS_BEFORE_ALERT, ..Self::plain(Sync::Failing, detail) }
+    }
+
+    /// For a grant that needs the scheduler while it cannot be read. What was already read back stays as it is.
+    pub fn of_outage(grant: &LiveGrant, error: &str, retry_at: Time, attempts: u32, now: Time) -> Option<Self> {
+        let needs_scheduler = match grant.state(now) {
+            GrantState::Ended => true,
+            GrantState::Scheduled if grant.ask.kind() != Kind::Reservation => false,
+            _ => matches!(grant.sync, Sync::Pending | Sync::Failing),
+        };
+        needs_scheduler.then(|| Self::failing(error.to_owned(), Some(retry_at), attempts))
+    }
+
+    pub fn of_all<'a>(grants: &'a [LiveGrant], records: &Records, now: Time, zone: Tz) -> Vec<(&'a LiveGrant, Self)> {
+        let fields = records.iter().flat_map(|field| field.1.grants.iter().map(move |grant| (*grant, field)));
+        let fields: HashMap<RequestId, Vec<_>> = fields.into_group_map();
+        grants.iter().map(|grant| (grant, Self::of(grant, fields.get(&grant.id).map_or(&[], Vec::as_slice), now, zone))).collect()
+    }
+
+    fn of(grant: &LiveGrant, fields: &[(&Key, &Record)], now: Time, zone: Tz) -> Self {
+        let with = |status: Status| fields.iter().filter(move |(_, record)| record.status == status);
+        let detail = |record: &Record| record.detail.clone().unwrap_or_default();
+        if let Some((key, record)) = with(Status::Failing).next() {
+            return Self::failing(format!("{key}: {}", detail(record)), record.retry_at, record.attempts);
+        }
+        if let Some((_, record)) = with(Status::Refused).next() {
+            return Self::failing(detail(record), None, ATTEMPTS_BEFORE_ALERT);
+        }
+        if let Some((key, Record { observed: Some(observed), wanted, .. })) = with(Status::Drifted).next() {
+            let change = format!("{key} is {} and should be {}.", key.show(observed, zone), key.show(wanted, zone));
+            return Self { needs_admin: true, ..Self::plain(Sync::Drifted, change) };
+        }
+        if let Some((_, record)) = with(Status::Pending).chain(with(Status::Waiting)).next() {
+            return Self::plain(Sync::Pending, detail(record));
+        }
+
+        let unverified = with(Status::Unverified).filter(|(_, record)| record.job.as_ref().is_some_and(|job| !job.started)).collect_vec();
+        let remarks = remarks(grant, fields, &unverified, now);
+        let (applied, settled) = match grant.state(now) {
+            GrantState::Scheduled => (grant.ask.kind() == Kind::Reservation, false),
+            GrantState::Active => (unverified.is_empty() || with(Status::InStep).next().is_some(), false),
+            GrantState::Ended => {
+                let done = unverified.iter().all(|(_, record)| record.since + READ_BACK_GRACE <= now);
+                (done, done)
+            }
+        };
+        Self { settled, ..Self::plain(if applied { Sync::Applied } else { Sync::Pending }, remarks) }
+    }
+
+    /// Stores it if it is news, with its audit entry and mail.
+    pub async fn store(self, db: &mut PgConnection, grant: &LiveGrant, now: Time, zone: Tz) -> Result<()> {
+        let alerted = self.needs_admin || grant.alerted && self.sync != Sync::Applied;
+        let same = (self.sync, &self.detail, alerted) == (grant.sync, &grant.detail, grant.alerted)
+            && self.retry_at.map(|at| at.timestamp()) == grant.retry_at.map(|at| at.timestamp());
+        if same && !self.settled {
+            return Ok(());
+        }
+        // If it was ended early meanwhile, this outcome is out of date and another pass follows.
+        let updated = sqlx::query!(
+            "UPDATE grants SET sync = $3, detail = $4, retry_at = $5, alerted = $6, settled_at = $7
+             WHERE request_id = $1 AND ended_at IS NOT DISTINCT FROM $2 AND settled_at IS NULL",
+            grant.id.0,
+            grant.ended_at,
+            self.sync as _,
+            self.detail,
+            self.retry_at,
+            alerted,
+            self.settled.then_some(now),
+        );
+        if updated.execute(&mut *db).await?.rows_affected() == 0 {
+            return Ok(());
+        }
+        let summary = match self.sync {
+            _ if self.settled => Some("found nothing of it left on the scheduler"),
+            sync if sync == grant.sync => None,
+            Sync::Applied => Some("read it back from the scheduler"),
+            Sync::Failing => Some("could not bring the scheduler in line, and keeps trying"),
+            Sync::Drifted => Some("found it changed by hand on the scheduler"),
+            Sync::Pending => None,
+        };
+        if let Some(summary) = summary {
+            Entry::new(EntryKind::Outcome, summary).on(grant.id).note(&self.detail).write(db, now).await?;
+        }
+        if self.settled {
+            capacity::release(db, grant.id).await?;
+        }
+        let kind = grant.ask.kind();
+        if self.settled && grant.ended_at.is_none() {
+            let notice = Notice::new("Ended", format!("Your {} has ended.", kind.word())).closing(kind.at_the_end());
+            notice.send(db, now, zone, grant.id, &[Audience::Requesters]).await?;
+        }
+        if self.needs_admin && !grant.alerted {
+            let notice = Notice::new("Needs an admin", format!("The scheduler is not in line with this {}.", kind.word()));
+            notice.quoting(&self.detail).send(db, now, zone, grant.id, &[Audience::Admins, Audience::Requesters]).await?;
+        }
+        Ok(())
+    }
+}
+
+fn remarks(grant: &LiveGrant, fields: &[(&Key, &Record)], unverified: &[&(&Key, &Record)], now: Time) -> String {
+    let mut remarks = fields.iter().filter_map(|(_, record)| record.detail.clone()).unique().collect_vec();
+    let jobs = unverified.iter().filter_map(|(key, _)| if let Key::Boost { job } = key { Some(job) } else { None }).collect_vec();
+    if !jobs.is_empty() {
+        remarks.push(format!("Sent, not yet verified, as the scheduler shows no priority for a held or dependent job: {}.", list(jobs)));
+    }
+    if matches!(*grant.ask, Ask::Boost { .. }) && fields.is_empty() && grant.state(now) == GrantState::Active {
+        remarks.push("No job that it covers is waiting at the moment.".into());
+    }
+    excerpt(&remarks.join(" "), 600)
+}

@@ -1,0 +1,202 @@
+//! What Berth remembers of a field, and the rule that decides whether to write it. Pure.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chrono::TimeDelta;
+use serde::{Deserialize, Serialize};
+
+use super::field::{BoostedJob, Key, Obstacle, Standing, Target, Value};
+use crate::values::{RequestId, Time};
+
+pub type Records = BTreeMap<Key, Record>;
+
+/// A scheduler may omit a job for some seconds after it was updated.
+pub const READ_BACK_GRACE: TimeDelta = TimeDelta::seconds(5);
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    InStep,
+    /// To be written.
+    Pending,
+    Failing,
+    /// Written, but the scheduler does not show the field.
+    Unverified,
+    Drifted,
+    /// One of too many removals; it waits for an admin.
+    Held,
+    /// See [`Obstacle::Waiting`].
+    Waiting,
+    /// See [`Obstacle::Refused`].
+    Refused,
+}
+
+/// An admin's word on a field.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, sqlx::Type)]
+#[serde(rename_all = "snake_case")]
+#[sqlx(type_name = "field_choice", rename_all = "snake_case")]
+pub enum Choice {
+    Restore,
+    Accept,
+    Allow,
+    Retry,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub status: Status,
+    /// When it got this status.
+    pub since: Time,
+    /// The scheduler's error, the obstacle, or a remark.
+    pub detail: Option<String>,
+    pub wanted: Value,
+    pub observed: Option<Value>,
+    pub standing: Option<Standing>,
+    /// The last value known not to be a hand edit: Berth's own write, or what it first found.
+    pub confirmed: Option<Value>,
+    /// A write that may have happened. Stored before the command runs.
+    pub sent: Option<Value>,
+    /// When that command reported success.
+    pub delivered_at: Option<Time>,
+    /// Write even over a hand edit.
+    pub insist: bool,
+    /// An admin allowed this removal.
+    pub allowed: bool,
+    pub attempts: u32,
+    pub retry_at: Option<Time>,
+    /// The live grants that depend on it, and the ended ones that it has yet to take back.
+    pub grants: BTreeSet<RequestId>,
+    pub job: Option<BoostedJob>,
+}
+
+/// 1 s, doubling to a minute.
+pub fn backoff(attempts: u32) -> TimeDelta {
+    TimeDelta::seconds((1_i64 << attempts.saturating_sub(1).min(6)).min(60))
+}
+
+impl Record {
+    pub fn new(target: &Target, now: Time) -> Self {
+        Self {
+            status: Status::Pending,
+            since: now,
+            detail: None,
+            wanted: target.wanted.clone(),
+            observed: None,
+            standing: None,
+            confirmed: None,
+            sent: None,
+            delivered_at: None,
+            insist: false,
+            allowed: false,
+            attempts: 0,
+            retry_at: None,
+            grants: BTreeSet::new(),
+            job: None,
+        }
+    }
+
+    /// Whether Berth has ever had this field as its own.
+    pub fn is_owned(&self) -> bool {
+        self.confirmed.is_some() || self.sent.is_some()
+    }
+
+    pub fn is_due(&self, now: Time) -> bool {
+        matches!(self.status, Status::Pending | Status::Failing) && self.retry_at.is_none_or(|at| at <= now)
+    }
+
+    /// Nothing is left for Berth to write or to check.
+    pub fn is_at_rest(&self) -> bool {
+        matches!(self.status, Status::InStep | Status::Drifted | Status::Refused | Status::Waiting)
+    }
+
+    pub fn choose(&mut self, choice: Choice) {
+        match choice {
+            Choice::Restore => self.insist = true,
+            Choice::Allow => self.allowed = true,
+            Choice::Retry => self.retry_at = None,
+            Choice::Accept => {
+                self.confirmed.clone_from(&self.observed);
+                if let (Some(standing), Some(observed)) = (&mut self.standing, &self.observed) {
+                    standing.value = observed.clone();
+                }
+            }
+        }
+    }
+
+    pub fn fail(&mut self, error: String, now: Time) {
+        self.attempts += 1;
+        (self.detail, self.retry_at) = (Some(error), Some(now + backoff(self.attempts)));
+        self.set_status(Status::Failing, now);
+    }
+
+    fn set_status(&mut self, status: Status, now: Time) {
+        if status != self.status {
+            (self.status, self.since) = (status, now);
+        }
+    }
+
+    /// Takes in a fresh look at the field. `just_written`: a command for it succeeded since the last look.
+    pub fn advance(&mut self, target: &Target, just_written: bool, now: Time) {
+        let same_goal = self.wanted == target.wanted;
+        if !same_goal {
+            (self.attempts, self.retry_at, self.delivered_at) = (0, None, None);
+        }
+        // A change to the share is a decision taken after any hand edit.
+        let share_changed = self.standing.as_ref().zip(target.standing.as_ref()).is_some_and(|(old, new)| old.value != new.value);
+        self.insist |= share_changed || target.take_back;
+        if target.observed.is_some() && (just_written || self.confirmed.is_none() || target.observed == self.sent) {
+            self.confirmed.clone_from(&target.observed);
+        }
+        self.wanted = target.wanted.clone();
+        self.observed.clone_from(&target.observed);
+        self.standing.clone_from(&target.standing);
+        self.job.clone_from(&target.job);
+
+        match self.judge(target) {
+            Status::Pending if just_written && same_goal => {
+                self.fail("The scheduler accepted the command, but does not show the change.".into(), now);
+            }
+            Status::Pending if self.attempts > 0 => self.set_status(Status::Failing, now),
+            Status::Pending if self.status == Status::Held && !self.allowed && same_goal => {}
+            status => self.rest(status, target, now),
+        }
+        if self.is_at_rest() {
+            self.grants.clear();
+        }
+        self.grants.extend(&target.grants);
+    }
+
+    fn judge(&self, target: &Target) -> Status {
+        let wanted = Some(&target.wanted);
+        match (&target.observed, &target.obstacle) {
+            (Some(observed), _) if *observed == target.wanted => Status::InStep,
+            (_, Some(Obstacle::Waiting(_))) => Status::Waiting,
+            (_, Some(Obstacle::Refused(_))) => Status::Refused,
+            (None, _) if self.sent.is_none() && self.confirmed.as_ref() == wanted => Status::InStep,
+            (None, _) if self.sent.as_ref() == wanted && self.delivered_at.is_some() => Status::Unverified,
+            (Some(_), _) if target.observed != self.confirmed && !self.insist => Status::Drifted,
+            _ => Status::Pending,
+        }
+    }
+
+    fn rest(&mut self, status: Status, target: &Target, now: Time) {
+        self.set_status(status, now);
+        (self.attempts, self.retry_at) = (0, None);
+        self.detail.clone_from(&target.remark);
+        match (status, &target.obstacle) {
+            (Status::InStep, _) => {
+                self.confirmed = Some(target.wanted.clone());
+                (self.sent, self.delivered_at, self.insist, self.allowed) = (None, None, false, false);
+            }
+            (_, Some(Obstacle::Waiting(why) | Obstacle::Refused(why))) => {
+                (self.detail, self.confirmed, self.sent) = (Some(why.clone()), None, None);
+            }
+            _ => {}
+        }
+    }
+
+    /// Holds a removal back for an admin, or lets it go.
+    pub fn hold(&mut self, held: bool, now: Time) {
+        self.set_status(if held { Status::Held } else { Status::Pending }, now);
+    }
+}

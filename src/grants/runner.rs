@@ -1,0 +1,70 @@
+//! Running a cluster's lanes, in exactly one process at a time.
+
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use tokio::sync::watch;
+
+use super::worker::Worker;
+use super::{EVERYTHING, Lane};
+use crate::app::{App, Cluster};
+use crate::db::Signals;
+use crate::error::Result;
+
+const LOCK_RETRY: Duration = Duration::from_secs(2);
+/// However often pages ask for a fresh queue, the scheduler is read at most this often.
+const SURVEY_SPACING: Duration = Duration::from_secs(2);
+
+/// Waits to become the cluster's one writer, then keeps it in line. Returns only when the database is lost.
+pub async fn run(app: &App, cluster: &Cluster) -> anyhow::Result<()> {
+    let mut signals = Signals::listen(&app.db).await?;
+    while !signals.try_lock(&format!("berth cluster {}", cluster.name())).await? {
+        let drain = async {
+            while signals.next().await.is_ok() {}
+        };
+        anyhow::ensure!(tokio::time::timeout(LOCK_RETRY, drain).await.is_err(), "lost the database");
+    }
+    let lanes = Lane::ALL.map(|lane| (lane, watch::Sender::new(())));
+    let listen = async {
+        loop {
+            let topic = signals.next().await?;
+            let woken = lanes.iter().filter(|(lane, _)| topic == EVERYTHING || topic == lane.topic(cluster.name()));
+            woken.for_each(|(_, wake)| wake.send_replace(()));
+        }
+    };
+    let work = try_join_all(lanes.iter().map(|(lane, wake)| keep_in_line(app, cluster, *lane, wake.subscribe())));
+    // Losing the connection loses the lock. That drops the lanes, and with them any command still running.
+    tokio::select! {
+        lost = listen => lost,
+        lost = work => lost.map(drop),
+    }
+}
+
+async fn keep_in_line(app: &App, cluster: &Cluster, lane: Lane, wake: watch::Receiver<()>) -> anyhow::Result<()> {
+    let mut worker = Worker::new(app, cluster, lane, wake);
+    loop {
+        let pause = match worker.pass().await {
+            Ok(due) => app.clock.until(due),
+            Err(error) => {
+                tracing::error!(cluster = cluster.name(), lane = lane.label(), "pass failed: {error:#}");
+                Duration::from_secs(1)
+            }
+        };
+        let spacing = if lane == Lane::Survey { SURVEY_SPACING.min(pause) } else { Duration::ZERO };
+        tokio::time::sleep(spacing).await;
+        if let Ok(woken) = tokio::time::timeout(pause - spacing, worker.wake.changed()).await {
+            woken?;
+        }
+    }
+}
+
+/// One pass of every lane, for the demo and tests, which run no loop while they move the clock.
+pub async fn settle(app: &App) -> Result<()> {
+    let never = watch::Sender::new(());
+    for cluster in app.clusters.iter() {
+        for lane in Lane::ALL {
+            Worker::new(app, cluster, lane, never.subscribe()).pass().await?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,93 @@
+//! Mail about a request: who gets it, and the frame that all of it shares.
+
+use chrono_tz::Tz;
+use sqlx::PgConnection;
+
+use super::{Letter, enqueue};
+use crate::error::Result;
+use crate::values::{RequestId, Terms, Time, UserId};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Audience {
+    /// Whoever filed it, owns it or is named in it.
+    Requesters,
+    Supervisors,
+    /// The admins who are not requesters themselves.
+    Admins,
+    /// Everyone who has decided on it or commented.
+    Participants,
+}
+
+#[derive(Default)]
+pub struct Notice {
+    /// Leads the subject: "Approved".
+    pub headline: String,
+    pub lead: String,
+    pub quote: String,
+    pub closing: String,
+    /// Someone who need not be told, having just done it.
+    pub except: Option<UserId>,
+}
+
+impl Notice {
+    pub fn new(headline: &str, lead: impl Into<String>) -> Self {
+        Self { headline: headline.into(), lead: lead.into(), ..Self::default() }
+    }
+
+    pub fn quoting(self, quote: &str) -> Self {
+        Self { quote: quote.into(), ..self }
+    }
+
+    pub fn closing(self, closing: impl Into<String>) -> Self {
+        Self { closing: closing.into(), ..self }
+    }
+
+    pub fn except(self, user: Option<UserId>) -> Self {
+        Self { except: user, ..self }
+    }
+
+    /// Requesters are reached only as `Requesters`, so separate notices to them and to others never double up.
+    pub async fn send(self, db: &mut PgConnection, now: Time, zone: Tz, id: RequestId, to: &[Audience]) -> Result<()> {
+        let request = sqlx::query!(
+            r#"SELECT r.title, r.terms AS "terms!", r.approved_terms, s.name AS share, o.name AS owner,
+                  ARRAY(SELECT id FROM users WHERE login IN (SELECT jsonb_array_elements_text(
+                            coalesce(r.approved_terms, r.terms) #> '{ask,users}')))
+                      || r.filed_by || r.owner_id AS "requesters!: Vec<UserId>",
+                  ARRAY(SELECT user_id FROM group_members WHERE $2 AND group_id = r.group_id AND role = 'supervisor'
+                        UNION SELECT id FROM users WHERE $3 AND site_role = 'admin'
+                        UNION SELECT u.id FROM audit a JOIN users u ON u.id = a.actor_id
+                              WHERE $4 AND a.request_id = r.id AND (u.site_role <> 'user'
+                                  OR EXISTS (SELECT FROM group_members WHERE group_id = r.group_id AND user_id = u.id))
+                  ) AS "others!: Vec<UserId>"
+               FROM requests r JOIN shares s ON s.id = r.share_id JOIN users o ON o.id = r.owner_id WHERE r.id = $1"#,
+            id.0,
+            to.contains(&Audience::Supervisors),
+            to.contains(&Audience::Admins),
+            to.contains(&Audience::Participants),
+        )
+        .fetch_one(&mut *db)
+        .await?;
+        let mut people = request.others;
+        people.retain(|person| !request.requesters.contains(person));
+        if to.contains(&Audience::Requesters) {
+            people.extend(&request.requesters);
+        }
+        people.retain(|person| Some(*person) != self.except);
+
+        let terms: &Terms = request.approved_terms.as_ref().unwrap_or(&request.terms);
+        let mut facts = vec![("Share".into(), request.share.to_string()), ("Owner".into(), request.owner)];
+        facts.extend(terms.rows(zone));
+        let letter = Letter {
+            subject: format!("{}: {} for {} (#{id})", self.headline, request.title, request.share),
+            lead: self.lead,
+            quote: self.quote,
+            facts,
+            closing: self.closing,
+            link_label: format!("Open request #{id}"),
+            link_path: format!("/requests/{id}"),
+            link_is_secret: false,
+            thread: Some(id),
+        };
+        enqueue(db, now, &people, &letter).await
+    }
+}

@@ -1,0 +1,92 @@
+//! The table of mail that is waiting or has gone.
+
+use serde::{Deserialize, Serialize};
+use sqlx::types::Json;
+use sqlx::{PgConnection, PgPool};
+
+use crate::access::Actor;
+use crate::db;
+use crate::error::Result;
+use crate::values::{Listing, PAGE_SIZE, RequestId, Time, UserId};
+
+pub(super) const TOPIC: &str = "mail";
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Letter {
+    pub subject: String,
+    pub lead: String,
+    /// A person's own words.
+    pub quote: String,
+    pub facts: Vec<(String, String)>,
+    pub closing: String,
+    pub link_label: String,
+    pub link_path: String,
+    /// The link signs its reader in, so it is wiped from the outbox once sent.
+    pub link_is_secret: bool,
+    pub thread: Option<RequestId>,
+}
+
+/// One copy for each of `to` who is active, however often they are listed.
+pub async fn enqueue(db: &mut PgConnection, now: Time, to: &[UserId], letter: &Letter) -> Result<()> {
+    sqlx::query!(
+        "INSERT INTO outbox (created_at, due_at, name, email, letter)
+         SELECT $1, $1, name, email, $2 FROM users WHERE id = ANY($3) AND active",
+        now,
+        Json(letter) as _,
+        to as _,
+    )
+    .execute(&mut *db)
+    .await?;
+    Ok(db::signal(db, TOPIC).await?)
+}
+
+#[derive(Serialize)]
+pub struct Stored {
+    pub id: i64,
+    pub created_at: Time,
+    pub name: String,
+    pub email: String,
+    pub letter: Json<Letter>,
+    pub error: Option<String>,
+    pub due_at: Time,
+    pub sent_at: Option<Time>,
+}
+
+/// Newest first. Not for auditors: unsent mail holds links that sign people in.
+pub async fn list(db: &PgPool, actor: &Actor, before: Option<i64>) -> Result<Listing<Stored>> {
+    actor.require_admin()?;
+    let mail = sqlx::query_as!(
+        Stored,
+        "SELECT id, created_at, name, email, letter, error, due_at, sent_at FROM outbox
+         WHERE id < $1 ORDER BY id DESC LIMIT $2",
+        before.unwrap_or(i64::MAX),
+        PAGE_SIZE + 1,
+    )
+    .fetch_all(db)
+    .await?;
+    Ok(Listing::new(mail, |mail| mail.id.to_string()))
+}
+
+#[derive(Serialize)]
+pub struct MailHealth {
+    /// Mail that has been tried and has not gone.
+    pub delayed: i64,
+    pub error: Option<String>,
+}
+
+pub async fn health(db: &PgPool, actor: &Actor) -> Result<MailHealth> {
+    actor.require_reads_all()?;
+    Ok(sqlx::query_as!(
+        MailHealth,
+        r#"SELECT count(*) AS "delayed!", (array_agg(error ORDER BY due_at DESC))[1] AS error
+           FROM outbox WHERE sent_at IS NULL AND error IS NOT NULL"#
+    )
+    .fetch_one(db)
+    .await?)
+}
+
+pub async fn retry_now(db: &PgPool, actor: &Actor, now: Time) -> Result<()> {
+    actor.require_admin()?;
+    sqlx::query!("UPDATE outbox SET due_at = $1 WHERE sent_at IS NULL AND error IS NOT NULL", now).execute(db).await?;
+    Ok(db::signal(db, TOPIC).await?)
+}

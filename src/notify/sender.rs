@@ -1,0 +1,98 @@
+//! Sends the outbox over SMTP, and tries again later when that fails.
+
+use std::time::Duration;
+
+use anyhow::Context;
+use chrono::TimeDelta;
+use lettre::message::Mailbox;
+use lettre::{AsyncSmtpTransport, AsyncTransport, Tokio1Executor};
+
+use super::{message, outbox};
+use crate::app::App;
+use crate::config::Mail;
+use crate::db::Signals;
+
+const SEND_TIMEOUT: Duration = Duration::from_secs(20);
+/// Another process takes over a letter whose sender has been silent for this long.
+const LEASE: TimeDelta = TimeDelta::seconds(60);
+const POLL: Duration = Duration::from_secs(5);
+
+pub struct Sender {
+    app: App,
+    from: Mailbox,
+    transport: AsyncSmtpTransport<Tokio1Executor>,
+}
+
+impl Sender {
+    pub fn new(app: &App, mail: &Mail) -> anyhow::Result<Self> {
+        let transport = AsyncSmtpTransport::<Tokio1Executor>::from_url(&mail.url)
+            .context("mail.url must be like smtp://host:25, smtp://user:password@host:587?tls=required or smtps://host")?;
+        Ok(Self { app: app.clone(), from: mail.from.clone(), transport: transport.build() })
+    }
+
+    /// Returns only when the database is lost.
+    pub async fn run(&self) -> anyhow::Result<()> {
+        let mut signals = Signals::listen(&self.app.db).await?;
+        let woken = tokio::sync::Notify::new();
+        // Signals are drained even while a send hangs, or PostgreSQL would have to queue them.
+        let listen = async {
+            loop {
+                if signals.next().await? == outbox::TOPIC {
+                    woken.notify_one();
+                }
+            }
+        };
+        let send = async {
+            loop {
+                while self.send_next().await? {}
+                let _timed_out = tokio::time::timeout(POLL, woken.notified()).await;
+            }
+        };
+        tokio::select! { lost = listen => lost, lost = send => lost }
+    }
+
+    /// Tries the letter that has been due longest, and says whether there was one.
+    async fn send_next(&self) -> anyhow::Result<bool> {
+        let (db, now) = (&self.app.db, self.app.now());
+        let claimed = sqlx::query!(
+            "UPDATE outbox SET due_at = $2, attempts = attempts + 1
+             WHERE id = (SELECT id FROM outbox WHERE sent_at IS NULL AND due_at <= $1
+                         ORDER BY due_at, id LIMIT 1 FOR UPDATE SKIP LOCKED)
+             RETURNING id, created_at, name, email, letter, attempts",
+            now,
+            now + LEASE,
+        );
+        let Some(mail) = claimed.fetch_optional(db).await? else { return Ok(false) };
+        let delivery = async {
+            let to = Mailbox::new(Some(mail.name), mail.email.parse()?);
+            let stamp = format!("{}.{}", mail.id, mail.created_at.timestamp_micros());
+            let message = message::build(&self.app.config.site, &self.from, to, &stamp, &mail.letter)?;
+            let sent = tokio::time::timeout(SEND_TIMEOUT, self.transport.send(message)).await;
+            sent.with_context(|| format!("the mail server did not answer within {} s", SEND_TIMEOUT.as_secs()))??;
+            anyhow::Ok(())
+        };
+        match delivery.await {
+            Ok(()) => {
+                sqlx::query!(
+                    r#"UPDATE outbox SET sent_at = $2, error = NULL,
+                           letter = CASE WHEN $3 THEN letter || '{"link_path": ""}' ELSE letter END
+                       WHERE id = $1"#,
+                    mail.id,
+                    self.app.now(),
+                    mail.letter.link_is_secret,
+                )
+                .execute(db)
+                .await?;
+            }
+            Err(error) => {
+                tracing::warn!(mail = mail.id, "cannot send mail: {error}");
+                // 5 s, doubling to about 40 minutes.
+                let due_at = self.app.now() + TimeDelta::seconds(5 << (mail.attempts - 1).min(9));
+                sqlx::query!("UPDATE outbox SET due_at = $2, error = $3 WHERE id = $1", mail.id, due_at, error.to_string())
+                    .execute(db)
+                    .await?;
+            }
+        }
+        Ok(true)
+    }
+}

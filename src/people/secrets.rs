@@ -1,0 +1,90 @@
+//! Random secrets that stand for a person. Only their hashes are stored.
+
+use chrono::TimeDelta;
+use sha2::{Digest, Sha256};
+use sqlx::{PgConnection, PgExecutor};
+
+use crate::access::{Actor, GroupRole};
+use crate::app::App;
+use crate::error::{Error, Result};
+use crate::values::{GroupId, Time, UserId};
+
+#[derive(Clone, Copy, Debug, PartialEq, sqlx::Type)]
+#[sqlx(type_name = "secret_kind", rename_all = "snake_case")]
+pub enum SecretKind {
+    Session,
+    ApiToken,
+    /// An invitation or a password reset.
+    PasswordLink,
+    SetupLink,
+}
+
+pub fn random() -> String {
+    hex::encode(rand::random::<[u8; 24]>())
+}
+
+pub(super) fn hash(secret: &str) -> Vec<u8> {
+    Sha256::digest(secret).to_vec()
+}
+
+pub(super) async fn issue(
+    db: impl PgExecutor<'_>,
+    now: Time,
+    kind: SecretKind,
+    user: Option<UserId>,
+    label: &str,
+    lifetime: Option<TimeDelta>,
+) -> Result<String> {
+    // The prefix lets secret scanners recognise a leaked token.
+    let secret = format!("{}{}", if kind == SecretKind::ApiToken { "berth_" } else { "" }, random());
+    sqlx::query!(
+        "INSERT INTO secrets (hash, kind, user_id, label, created_at, expires_at) VALUES ($1, $2, $3, $4, $5, $6)",
+        hash(&secret),
+        kind as _,
+        user as _,
+        label,
+        now,
+        lifetime.map(|lifetime| now + lifetime),
+    )
+    .execute(db)
+    .await?;
+    Ok(secret)
+}
+
+pub(super) async fn revoke_all(db: &mut PgConnection, user: UserId, kinds: &[SecretKind]) -> Result<()> {
+    sqlx::query!("DELETE FROM secrets WHERE user_id = $1 AND kind = ANY($2)", user.0, kinds as _).execute(db).await?;
+    Ok(())
+}
+
+/// The person whom a session cookie or API token stands for, with their roles as they are now.
+pub async fn actor(app: &App, kind: SecretKind, secret: &str) -> Result<Actor> {
+    let user = sqlx::query!(
+        r#"SELECT u.id, u.login, u.name, u.site_role, u.time_zone, m.groups AS "groups: Vec<GroupId>", m.roles AS "roles: Vec<GroupRole>"
+           FROM secrets s JOIN users u ON u.id = s.user_id,
+                LATERAL (SELECT array_agg(group_id) AS groups, array_agg(role) AS roles FROM group_members WHERE user_id = u.id) m
+           WHERE s.hash = $1 AND s.kind = $2 AND (s.expires_at IS NULL OR s.expires_at > $3) AND u.active"#,
+        hash(secret),
+        kind as _,
+        app.now(),
+    );
+    let user = user.fetch_optional(&app.db).await?.ok_or(Error::Unauthenticated)?;
+    Ok(Actor {
+        id: user.id,
+        login: user.login.to_string(),
+        name: user.name,
+        site_role: user.site_role,
+        groups: user.groups.into_iter().flatten().zip(user.roles.into_iter().flatten()).collect(),
+        zone: user.time_zone.and_then(|zone| zone.parse().ok()).unwrap_or(app.zone()),
+    })
+}
+
+pub async fn purge_expired(app: &App) -> Result<()> {
+    sqlx::query!(
+        "WITH attempts AS (DELETE FROM sign_in_attempts WHERE last_at < $2) DELETE FROM secrets WHERE expires_at < $1",
+        app.now(),
+        app.now() - TimeDelta::days(1),
+    )
+    .execute(&app.db)
+    .await?;
+    Ok(())
+}

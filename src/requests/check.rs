@@ -1,0 +1,94 @@
+//! Checking input against the share and the people that it names.
+
+use chrono::TimeDelta;
+use itertools::Itertools;
+use sqlx::PgConnection;
+use sqlx::types::Json;
+
+use super::RequestInput;
+use super::input::Reading;
+use super::request::{OnShare, Owner};
+use crate::access::Actor;
+use crate::app::App;
+use crate::error::{Error, Result};
+use crate::grants;
+use crate::values::text::{self, given, list};
+use crate::values::{Kind, Name, Problems, Terms, time};
+
+/// "Now", typed a few minutes ago, is not a mistake.
+const START_SLACK: TimeDelta = TimeDelta::minutes(15);
+
+/// What even a draft must have.
+pub struct Subject {
+    pub kind: Kind,
+    pub share: OnShare,
+    pub owner: Owner,
+}
+
+pub async fn subject(db: &mut PgConnection, actor: &Actor, input: &RequestInput) -> Result<Subject> {
+    let kind = input.kind.ok_or_else(|| Error::invalid("kind", "Give the kind: reservation, boost or exception."))?;
+    let share = find_share(db, actor, given(&input.share).unwrap_or_default()).await?;
+    let share = share.ok_or_else(|| Error::invalid("share", "Choose one of your shares."))?;
+    let login = given(&input.owner).unwrap_or(&actor.login).to_lowercase();
+    let owner = sqlx::query_as!(Owner, "SELECT id, login, cluster_login, name FROM users WHERE login = $1", login);
+    let owner = owner.fetch_optional(db).await?.ok_or_else(|| not_in_share(&login, &share))?;
+    Ok(Subject { kind, share, owner })
+}
+
+pub async fn find_share(db: &mut PgConnection, actor: &Actor, name: &str) -> Result<Option<OnShare>> {
+    let share = sqlx::query_as!(OnShare, "SELECT id, name, cluster, account, group_id FROM shares WHERE name = $1", name.to_lowercase());
+    Ok(share.fetch_optional(db).await?.filter(|share| actor.sees(share.group_id)))
+}
+
+fn not_in_share(login: &str, share: &OnShare) -> Error {
+    let login = text::excerpt(login, 64);
+    Error::invalid("owner", format!("{login} is not a member of the share {}. Choose an owner who is.", share.name))
+}
+
+/// The cluster's boost levels, lowest first.
+pub fn level_names(app: &App, cluster: &str) -> Result<Vec<Name>> {
+    let gone = || Error::conflict(format!("The cluster {cluster} is no longer in Berth's settings."));
+    let levels = grants::levels(&app.cluster(cluster).ok_or_else(gone)?.settings, None);
+    Ok(levels.into_iter().map(|level| level.name).collect())
+}
+
+impl Subject {
+    /// `previous` are the terms that this edits: their start may have passed meanwhile.
+    pub fn read_terms(&self, app: &App, actor: &Actor, input: &RequestInput, previous: Option<&Terms>, problems: &mut Problems) -> Result<Option<Terms>> {
+        let (levels, now) = (&level_names(app, &self.share.cluster)?, app.now());
+        let terms = input.terms(&Reading { kind: self.kind, owner: &self.owner.login, levels, zone: actor.zone, now }, problems);
+        let today = now.with_timezone(&actor.zone).date_naive().to_string();
+        let start = terms.as_ref().and_then(|terms| terms.starts_at);
+        let is_excused = start == previous.and_then(|terms| terms.starts_at) || given(&input.starts_at) == Some(&today);
+        if start.is_some_and(|start| start < now - START_SLACK) && !is_excused {
+            let now = time::show(now, actor.zone);
+            problems.add("starts_at", format!("The start has passed: it is now {now}. Leave it empty to start on approval."));
+        }
+        Ok(terms)
+    }
+
+    /// The cluster logins of those named, if they and the owner all belong to the share.
+    pub async fn check_people(&self, db: &mut PgConnection, terms: &Terms) -> Result<Vec<Name>> {
+        let named = terms.ask.users();
+        let found = sqlx::query!(
+            r#"SELECT may_own($1, $2, $3) AS "may_own!",
+                      coalesce(array_agg(u.login), '{}') AS "logins!: Vec<Name>",
+                      coalesce(array_agg(u.cluster_login), '{}') AS "cluster_logins!: Vec<Name>"
+               FROM users u JOIN share_members m ON m.user_id = u.id AND m.share_id = $2 WHERE u.login = ANY($4) AND u.active"#,
+            self.owner.id.0,
+            self.share.id.0,
+            Json(&terms.ask) as _,
+            named as _,
+        );
+        let found = found.fetch_one(db).await?;
+        if !found.may_own {
+            return Err(not_in_share(&self.owner.login, &self.share));
+        }
+        let strangers = named.iter().filter(|login| !found.logins.contains(login)).collect_vec();
+        if !strangers.is_empty() {
+            let message = format!("Only members of {} can use its reservations. Leave out {}.", self.share.name, list(strangers));
+            return Err(Error::invalid("users", message));
+        }
+        Ok(found.cluster_logins.into_iter().sorted().collect())
+    }
+}

@@ -1,0 +1,101 @@
+//! What a request form can offer, so that it asks only what Berth cannot know.
+
+use chrono::{SubsecRound, TimeDelta};
+
+use super::{assess, check, filing};
+use crate::access::Actor;
+use crate::app::App;
+use crate::capacity::{self, Partition};
+use crate::error::{Error, Result};
+use crate::grants::chain::Chain;
+use crate::jobs::{self, WaitingJob};
+use crate::values::time::{self, Edge};
+use crate::values::{Amounts, Kind, Name, Problems, Typed, Window};
+
+const LONGEST_SLOT_HOURS: f64 = 24.0 * 366.0;
+
+pub struct Person {
+    pub login: Name,
+    pub name: String,
+}
+
+#[derive(Default)]
+pub struct FormOptions {
+    /// The shares that the caller is in or helps to run, those that they are in first.
+    pub shares: Vec<Name>,
+    /// The one that the rest is for.
+    pub share: Option<Name>,
+    pub members: Vec<Person>,
+    pub may_choose_owner: bool,
+    pub partitions: Vec<Partition>,
+    pub waiting_jobs: Vec<WaitingJob>,
+    pub levels: Vec<Name>,
+    /// The standing limits.
+    pub ceiling: Amounts,
+    pub per_member: Amounts,
+}
+
+pub async fn form_options(app: &App, actor: &Actor, kind: Kind, share: Option<&str>, owner: Option<&str>) -> Result<FormOptions> {
+    actor.require_write()?;
+    filing::refresh_snapshot(app, Some(kind), false).await;
+    let db = &mut *app.db.acquire().await?;
+    let managed: Vec<i64> = actor.groups.iter().filter(|(group, _)| actor.manages(*group)).map(|(group, _)| group.0).collect();
+    let shares = sqlx::query_scalar!(
+        "SELECT name FROM shares s LEFT JOIN share_members m ON m.share_id = s.id AND m.user_id = $1
+         WHERE $2 OR s.group_id = ANY($4) AND (m.user_id IS NOT NULL OR s.group_id = ANY($3))
+         ORDER BY m.user_id IS NULL, parent_id IS NULL, name",
+        actor.id.0,
+        actor.is_admin(),
+        &managed,
+        &actor.group_ids(),
+    );
+    let mut options = FormOptions { shares: shares.fetch_all(&mut *db).await?, ..FormOptions::default() };
+    let chosen = options.shares.iter().find(|name| Some(&***name) == share).or(options.shares.first());
+    let Some(share) = check::find_share(db, actor, chosen.map_or("", |name| name)).await? else { return Ok(options) };
+
+    let members = sqlx::query!(
+        "SELECT u.login, u.cluster_login, u.name FROM share_members m JOIN users u ON u.id = m.user_id
+         WHERE m.share_id = $1 AND u.active ORDER BY u.name",
+        share.id.0,
+    );
+    let members = members.fetch_all(&mut *db).await?;
+    options.may_choose_owner = actor.manages(share.group_id);
+    let owner = owner.filter(|_| options.may_choose_owner).unwrap_or(&actor.login);
+    let owner = members.iter().find(|member| *member.login == *owner).map(|member| &member.cluster_login);
+    match (kind, owner) {
+        (Kind::Reservation, _) => options.partitions = capacity::partitions(db, &share.cluster).await?,
+        (Kind::Boost, Some(owner)) => options.waiting_jobs = jobs::waiting(db, &share.cluster, &share.account, owner).await?,
+        (Kind::Boost, None) => {}
+        (Kind::Exception, _) => {
+            let mut chain = Chain::load(db, &share.cluster, &share.account, owner.unwrap_or(&Name::root()), app.now()).await?;
+            (options.ceiling, options.per_member) = (chain.ceilings.swap_remove(0).standing, chain.member.standing);
+        }
+    }
+    options.levels = check::level_names(app, &share.cluster).unwrap_or_default();
+    options.members = members.into_iter().map(|member| Person { login: member.login, name: member.name }).collect();
+    options.share = Some(share.name);
+    Ok(options)
+}
+
+/// The first window of `hours` with that many nodes free, from `after` or now.
+pub async fn earliest(app: &App, actor: &Actor, cluster: &str, partition: &str, nodes: &Typed, hours: &Typed, after: Option<&str>) -> Result<Window> {
+    app.cluster(cluster).ok_or(Error::NotFound)?;
+    let mut problems = Problems::default();
+    let nodes = nodes.count().ok().filter(|nodes| *nodes > 0).ok_or_else(|| "Give a whole number above 0.".into());
+    let nodes = problems.check("nodes", nodes);
+    let hours = hours.0.parse::<f64>().ok().filter(|hours| (1.0 / 60.0..=LONGEST_SLOT_HOURS).contains(hours));
+    let hours = problems.check("hours", hours.ok_or_else(|| "Give a number of hours, from a minute to a year.".into()));
+    let after = problems.check("after", after.map(|text| time::parse(text, actor.zone, Edge::Start)).transpose());
+    let ((nodes, hours), after) = problems.finish(nodes.zip(hours).zip(after))?;
+
+    let now = app.now().trunc_subsecs(0);
+    let starts_at = after.map_or(now, |after| after.max(now));
+    if starts_at > now + super::input::FURTHEST_END {
+        return Err(Error::invalid("after", "Give a time within five years."));
+    }
+    let wanted = Window { starts_at, ends_at: starts_at + TimeDelta::seconds((hours * 3600.0).round() as i64) };
+    let db = &mut *app.db.acquire().await?;
+    assess::require_partition(db, cluster, partition, nodes).await?;
+    let plan = capacity::load(db, app.zone(), cluster, partition, wanted, None).await?;
+    plan.earliest(nodes, wanted).ok_or_else(|| Error::conflict("Too few nodes are in service or free in the coming year."))
+}

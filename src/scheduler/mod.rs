@@ -1,0 +1,50 @@
+//! The adapter: observe a scheduler, print a step, run a step. It knows no SQL, no HTTP and no requests.
+
+mod observed;
+pub mod simulated;
+pub mod slurm;
+mod step;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+pub use observed::{Account, AccountLimits, Accounts, Facts, Job, Node, Person, Repeat, Reservation, Seat};
+pub use step::{Holder, Step};
+
+use crate::config::{ClusterSettings, SchedulerKind};
+use crate::values::{JobId, Name};
+
+/// A failure, in the scheduler's own words where it had any.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Refusal(pub String);
+
+pub type Answer<T> = Result<T, Refusal>;
+
+/// A read either gives the whole truth or fails: an empty answer always means that nothing is there.
+#[async_trait]
+pub trait Scheduler: Send + Sync {
+    async fn facts(&self) -> Answer<Facts>;
+    async fn nodes(&self) -> Answer<Vec<Node>>;
+    async fn reservations(&self) -> Answer<Vec<Reservation>>;
+    async fn accounts(&self, facts: &Facts) -> Answer<Accounts>;
+    /// Unfinished jobs: everyone's, or only those of `owners`.
+    async fn jobs(&self, owners: Option<&[Name]>) -> Answer<Vec<Job>>;
+    /// The boost points of those of `owners`' jobs for which the scheduler shows any.
+    async fn boost_points(&self, owners: &[Name]) -> Answer<BTreeMap<JobId, i64>>;
+
+    /// The step as a person would type it.
+    fn command(&self, step: &Step, facts: &Facts) -> String;
+    /// Success proves nothing: read the result back.
+    async fn run(&self, step: &Step, facts: &Facts) -> Answer<()>;
+
+    /// How a member submits a job to `account`, and into a reservation in its partition.
+    fn submit_line(&self, account: &Name, reservation: Option<(&Name, &Name)>) -> String;
+}
+
+pub fn connect(settings: &ClusterSettings) -> Arc<dyn Scheduler> {
+    match settings.scheduler {
+        SchedulerKind::Slurm => Arc::new(slurm::Slurm::new(settings.clone())),
+    }
+}

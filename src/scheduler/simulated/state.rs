@@ -1,0 +1,150 @@
+//! What the simulated cluster holds, and how steps and time change it.
+
+use std::collections::BTreeMap;
+
+use crate::scheduler::{Account, Accounts, Answer, Holder, Job, Node, Reservation, Seat, Step};
+use crate::values::{Amounts, JobId, Name, Resource, Time, Window};
+
+type Outcome<T = ()> = Result<T, &'static str>;
+
+#[derive(Default)]
+pub struct State {
+    pub nodes: Vec<Node>,
+    pub reservations: Vec<Reservation>,
+    pub accounts: Accounts,
+    pub jobs: Vec<Job>,
+    pub points: BTreeMap<JobId, i64>,
+    /// Every write that was asked for.
+    pub commands: Vec<String>,
+    /// While set, every call fails with these words.
+    pub outage: Option<String>,
+    /// While set, writes get this answer and change nothing.
+    pub on_write: Option<Answer<()>>,
+}
+
+impl State {
+    /// `cpu_nodes` nodes in the partition `cpu`, and `gpu_nodes` in `gpu`, the last two with another card.
+    pub fn with_nodes(cpu_nodes: usize, gpu_nodes: usize) -> Self {
+        let name = |text: &str| Name::parse(text).expect("a valid name");
+        let node = |partition: &str, number: usize, gpus: Option<(&str, u64)>| {
+            let mut hardware = Amounts::from_iter([(Resource::Cores, 64), (Resource::Memory, 262_144)]);
+            if let Some((card, count)) = gpus {
+                hardware.0.extend([(Resource::Gpus, count), (Resource::GpuType(name(card)), count)]);
+            }
+            Node { name: name(&format!("{partition}{number:02}")), partitions: vec![name(partition)], hardware, usable: true }
+        };
+        let card = |number| if number + 2 > gpu_nodes { ("pro_6000", 4) } else { ("rtx_4090", 8) };
+        let mut state = Self::default();
+        state.nodes.extend((1..=cpu_nodes).map(|number| node("cpu", number, None)));
+        state.nodes.extend((1..=gpu_nodes).map(|number| node("gpu", number, Some(card(number)))));
+        state.accounts.accounts.insert(Name::root(), Account::default());
+        state
+    }
+
+    /// Reservations expire, and a job that waits on a GPU ceiling starts once there is room.
+    pub(super) fn advance(&mut self, now: Time) {
+        self.reservations.retain(|reservation| reservation.repeat.is_some() || reservation.window.ends_at > now);
+        let gpus = |job: &Job| job.size.get(&Resource::Gpus).unwrap_or(0);
+        for index in 0..self.jobs.len() {
+            let job = &self.jobs[index];
+            if job.reason != "AssocGrpGRES" {
+                continue;
+            }
+            let Some(account) = self.accounts.accounts.get(job.account.as_str()) else { continue };
+            let used: u64 = self.jobs.iter().filter(|other| !other.waiting && other.account == job.account).map(gpus).sum();
+            if account.limits.ceiling.get(&Resource::Gpus).is_some_and(|ceiling| used + gpus(job) <= ceiling) {
+                (self.jobs[index].waiting, self.jobs[index].reason) = (false, "None".into());
+            }
+        }
+    }
+
+    pub fn account(&mut self, name: &str) -> Outcome<&mut Account> {
+        self.accounts.accounts.get_mut(name).ok_or("Nothing modified")
+    }
+
+    fn seats(&mut self, account: &Name, logins: &[Name]) -> Outcome<impl Iterator<Item = &mut Seat>> {
+        Ok(self.account(account)?.members.iter_mut().filter(|(login, _)| logins.contains(login)).flat_map(|(_, seats)| seats))
+    }
+
+    fn reservation(&mut self, name: &Name) -> Outcome<&mut Reservation> {
+        self.reservations.iter_mut().find(|reservation| reservation.name == **name).ok_or("Requested reservation is invalid")
+    }
+
+    fn require_known(&self, logins: &[Name]) -> Outcome {
+        logins.iter().all(|login| self.accounts.people.contains_key(login)).then_some(()).ok_or("Invalid user id")
+    }
+
+    pub fn apply(&mut self, step: Step, now: Time) -> Outcome {
+        match step {
+            Step::CreateAccount { account, parent } => {
+                self.account(&parent)?;
+                self.accounts.accounts.entry(account).or_insert(Account { parent: Some(parent), ..Account::default() });
+            }
+            Step::MoveAccount { account, parent } => self.account(&account)?.parent = Some(parent),
+            Step::SetPriority { account, priority } => self.account(&account)?.limits.priority = priority,
+            Step::SetLimits { account, holder: Holder::Account, limits } => set(&mut self.account(&account)?.limits.ceiling, &limits),
+            Step::SetLimits { account, holder: Holder::Members { logins, partition }, limits } => {
+                let seats = self.seats(&account, &logins)?.filter(|seat| seat.partition == partition);
+                seats.for_each(|seat| set(&mut seat.limits, &limits));
+            }
+            Step::AddMembers { account, logins } => {
+                for login in logins {
+                    self.account(&account)?.members.entry(login.clone()).or_insert(vec![Seat::default()]);
+                    self.accounts.people.entry(login).or_default().default_account.get_or_insert(account.clone());
+                }
+            }
+            Step::BlockMembers { account, logins, blocked } => self.seats(&account, &logins)?.for_each(|seat| seat.blocked = blocked),
+            Step::SetDefaultAccount { account, logins } => {
+                for login in logins {
+                    self.accounts.people.entry(login).or_default().default_account = Some(account.clone());
+                }
+            }
+            Step::RemoveMember { account, login } => {
+                if self.jobs.iter().any(|job| job.owner == *login && job.account == *account) {
+                    return Err("Job(s) active, cancel job(s) before remove");
+                }
+                self.account(&account)?.members.remove(&login).ok_or("Nothing deleted")?;
+            }
+            Step::CreateReservation { name, starts_at, ends_at, nodes, users, .. } => {
+                self.require_known(&users)?;
+                let window = Window { starts_at: starts_at.unwrap_or(now), ends_at };
+                let clashes = |other: &Reservation| other.window.overlaps(&window) && other.nodes.iter().any(|n| nodes.contains(n));
+                if self.reservations.iter().any(clashes) {
+                    return Err("Requested reservation overlaps with another reservation");
+                }
+                self.reservations.push(Reservation { name: name.to_string(), window, nodes, users, repeat: None });
+            }
+            Step::UpdateReservation { name, starts_at, ends_at, nodes } => {
+                let reservation = self.reservation(&name)?;
+                reservation.window = Window { starts_at: starts_at.unwrap_or(reservation.window.starts_at), ends_at };
+                reservation.nodes = nodes;
+            }
+            Step::AdmitUser { reservation, login } => {
+                self.require_known(std::slice::from_ref(&login))?;
+                self.reservation(&reservation)?.users.push(login);
+            }
+            Step::DismissUser { reservation, login } => self.reservation(&reservation)?.users.retain(|user| *user != login),
+            Step::DetachJobs { jobs } => {
+                self.jobs.iter_mut().filter(|job| jobs.contains(&job.array)).for_each(|job| job.reservation = None);
+            }
+            Step::DeleteReservation { name } => {
+                self.reservation(&name)?;
+                if self.jobs.iter().any(|job| job.reservation.as_deref() == Some(&*name)) {
+                    return Err("Requested reservation is in use");
+                }
+                self.reservations.retain(|reservation| reservation.name != *name);
+            }
+            Step::SetBoost { jobs, points } => {
+                self.points.extend(self.jobs.iter().filter(|job| jobs.contains(&job.array)).map(|job| (job.id, points)));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn set(amounts: &mut Amounts, limits: &BTreeMap<Resource, Option<u64>>) {
+    for (resource, limit) in limits {
+        amounts.0.remove(resource);
+        amounts.0.extend(limit.map(|limit| (resource.clone(), limit)));
+    }
+}

@@ -1,0 +1,72 @@
+//! Reading what `sacctmgr` shows.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use super::text::{optional_number, tres};
+use crate::scheduler::{Account, AccountLimits, Person, Seat};
+use crate::values::{Name, Resource};
+
+pub const ASSOCIATION_FIELDS: &str = "format=Account,User,Partition,ParentName,Priority,GrpTRES,GrpSubmit,MaxSubmit";
+pub const USER_FIELDS: &str = "format=User,DefaultAccount,AdminLevel";
+
+/// Slurm stores names like `x|6` and `x y`. Berth can never own those, so their rows are passed over.
+fn rows<const N: usize>(output: &str) -> impl Iterator<Item = [&str; N]> {
+    output.lines().filter_map(|line| line.split('|').collect_array())
+}
+
+pub fn associations(output: &str) -> Result<BTreeMap<Name, Account>, String> {
+    let mut accounts = BTreeMap::<Name, Account>::new();
+    for [account, user, partition, parent, priority, group_tres, group_submit, max_submit] in rows(output) {
+        let Ok(name) = Name::parse(account) else { continue };
+        let account = accounts.entry(name).or_default();
+        let mut limits = tres(group_tres)?;
+        let (group_submit, max_submit) = (optional_number(group_submit)?, optional_number(max_submit)?);
+        if user.is_empty() {
+            limits.0.extend(group_submit.map(|jobs| (Resource::Jobs, jobs)));
+            account.parent = Name::parse(parent).ok();
+            account.limits = AccountLimits { ceiling: limits, jobs_per_member: max_submit, priority: optional_number(priority)? };
+        } else if let Ok(login) = Name::parse(user) {
+            limits.0.extend(max_submit.map(|jobs| (Resource::Jobs, jobs)));
+            let seat = Seat { partition: Name::parse(partition).ok(), limits, blocked: group_submit == Some(0) };
+            account.members.entry(login).or_default().push(seat);
+        }
+    }
+    // A `show` that matches nothing exits 0, but every cluster has this account.
+    if accounts.contains_key("root") { Ok(accounts) } else { Err("the account root is missing".into()) }
+}
+
+pub fn users(output: &str) -> Result<BTreeMap<Name, Person>, String> {
+    let person = |[login, default_account, level]: [&str; 3]| {
+        let person = Person { default_account: Name::parse(default_account).ok(), privileged: level != "None" };
+        Some((Name::parse(login).ok()?, person))
+    };
+    let people: BTreeMap<_, _> = rows(output).filter_map(person).collect();
+    if people.is_empty() { Err("no users are listed".into()) } else { Ok(people) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn own_limits_are_read_in_mebibytes() {
+        let output = "root|||||||\nstudents|||root|20|cpu=1280,gres/gpu=14,mem=5T,license/x=1||10\n\
+                      students|carol|gpu|||gres/gpu:pro_6000=1|0|3\nx|6|||root||||\n";
+        let accounts = associations(output).unwrap();
+        assert_eq!(accounts.len(), 2);
+        let students = &accounts["students"];
+        assert_eq!(students.limits.ceiling.to_string(), "1,280 cores, 5,120 GiB and 14 GPUs");
+        assert_eq!((students.limits.priority, students.limits.jobs_per_member), (Some(20), Some(10)));
+        let seat = &students.members["carol"][0];
+        assert_eq!((seat.partition.as_deref(), seat.blocked), (Some("gpu"), true));
+        assert_eq!(seat.limits.to_string(), "1 pro_6000 GPU and 3 jobs");
+    }
+
+    #[test]
+    fn an_empty_answer_is_not_an_empty_cluster() {
+        assert!(associations("").is_err());
+        assert!(users("").is_err());
+    }
+}

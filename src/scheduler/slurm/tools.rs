@@ -1,0 +1,36 @@
+//! Running one of Slurm's tools: by full path, with no shell, a clean environment and a time-out.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use itertools::Itertools;
+use tokio::process::Command;
+
+use crate::config::ClusterSettings;
+use crate::scheduler::{Answer, Refusal};
+use crate::values::text::excerpt;
+
+/// `words` are the tool's name and its arguments. Gives its standard output.
+pub async fn run(settings: &ClusterSettings, words: &[&str]) -> Answer<String> {
+    let (tool, arguments) = (words[0], &words[1..]);
+    let path = settings.bin_dir.join(tool);
+    let mut command = Command::new(&path);
+    command.args(arguments).stdin(Stdio::null()).kill_on_drop(true);
+    command.env_clear().env("PATH", "/usr/bin:/bin").envs(&settings.environment);
+    command.env("LC_ALL", "C").env("SLURM_TIME_FORMAT", "%s");
+
+    let seconds = settings.command_timeout_seconds.get();
+    let output = tokio::time::timeout(Duration::from_secs(seconds.into()), command.output())
+        .await
+        .map_err(|_| Refusal(format!("{tool} did not answer within {seconds} s")))?
+        .map_err(|error| Refusal(format!("cannot run {}: {error}", path.display())))?;
+    let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
+    if output.status.success() {
+        return Ok(stdout);
+    }
+    // Which stream holds the reason depends on the version.
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    let said = if stderr.trim().is_empty() { stdout.as_str() } else { &stderr };
+    let said = said.lines().map(str::trim).filter(|line| !line.is_empty()).unique().join("; ");
+    Err(Refusal(if said.is_empty() { format!("{tool} failed with {}", output.status) } else { excerpt(&said, 600) }))
+}

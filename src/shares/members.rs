@@ -1,0 +1,71 @@
+//! Who is in a share.
+
+use itertools::Itertools;
+use sqlx::PgConnection;
+
+use super::share::{self, Share};
+use super::update;
+use crate::access::{Actor, require};
+use crate::app::App;
+use crate::audit::Entry;
+use crate::error::{Error, Result};
+use crate::values::Name;
+use crate::values::text::{excerpt, list};
+
+pub async fn add_members(app: &App, actor: &Actor, share: &str, logins: Vec<String>) -> Result<()> {
+    if logins.is_empty() {
+        return Err(Error::invalid("members", "Enter at least one login."));
+    }
+    let add = |mut input: super::ShareInput| {
+        input.members.extend(logins);
+        Ok(input)
+    };
+    update(app, actor, share, add).await.map(drop)
+}
+
+pub async fn remove_member(app: &App, actor: &Actor, share: &str, login: &str) -> Result<()> {
+    let remove = |mut input: super::ShareInput| {
+        input.members.retain(|member| !member.eq_ignore_ascii_case(login));
+        Ok(input)
+    };
+    update(app, actor, share, remove).await.map(drop)
+}
+
+/// Makes `logins` the share's members. An admin may name people who are not in its group yet; they join that too.
+pub(super) async fn set(db: &mut PgConnection, app: &App, actor: &Actor, share: &Share, logins: &[String]) -> Result<()> {
+    let parse = |login: &String| Name::identifier(login).map_err(|why| Error::invalid("members", format!("“{}”: {why}", excerpt(login, 64))));
+    let wanted: std::collections::BTreeSet<Name> = logins.iter().map(parse).try_collect()?;
+    let (staying, leaving): (Vec<_>, Vec<_>) = share::members(db, share.id).await?.into_iter().partition(|member| wanted.contains(&member.login));
+    let joining = (&wanted - &staying.into_iter().map(|member| member.login).collect()).into_iter().collect_vec();
+    require(
+        joining.is_empty() || actor.is_admin() || share.open_to_managers,
+        "A site admin has not opened this share to you, so only they can add people to it.",
+    )?;
+
+    let added = sqlx::query_scalar!(
+        r#"WITH people AS (SELECT id, login FROM users u WHERE login = ANY($3)
+                             AND ($4 OR EXISTS (SELECT FROM group_members WHERE group_id = $2 AND user_id = u.id))),
+                grouped AS (INSERT INTO group_members SELECT $2, id, 'member' FROM people ON CONFLICT DO NOTHING),
+                shared AS (INSERT INTO share_members SELECT $1, $2, id FROM people),
+                gone AS (DELETE FROM share_members WHERE share_id = $1 AND user_id = ANY($5))
+           SELECT login AS "login!: Name" FROM people"#,
+        share.id.0,
+        share.group_id.0,
+        &joining as _,
+        actor.is_admin(),
+        &leaving.iter().map(|member| member.id.0).collect_vec(),
+    );
+    let added: std::collections::HashSet<Name> = added.fetch_all(&mut *db).await?.into_iter().collect();
+    let unknown = joining.iter().filter(|login| !added.contains(*login)).take(20).collect_vec();
+    if !unknown.is_empty() {
+        let place = if actor.is_admin() { "Berth" } else { &share.group };
+        return Err(Error::invalid("members", format!("Nobody in {place} has the login {}. Add them there first.", list(unknown))));
+    }
+    let leaving = leaving.into_iter().map(|member| member.login).collect_vec();
+    for (verb, logins) in [("added members to", joining), ("took members out of", leaving)] {
+        if !logins.is_empty() {
+            Entry::change(actor, format!("{verb} the share {}", share.name)).note(list(logins)).write(db, app.now()).await?;
+        }
+    }
+    Ok(())
+}

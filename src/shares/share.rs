@@ -1,0 +1,151 @@
+//! Reading shares.
+
+use sqlx::PgConnection;
+use sqlx::types::Json;
+
+use crate::access::Actor;
+use crate::app::App;
+use crate::error::{Error, Result};
+use crate::grants::chain::{Chain, Limits};
+use crate::grants::control::{self, Difference};
+use crate::scheduler::AccountLimits;
+use crate::values::{Amounts, GroupId, Listing, Name, PAGE_SIZE, ShareId, UserId};
+
+pub struct Share {
+    pub id: ShareId,
+    pub name: Name,
+    pub cluster: Name,
+    pub group_id: GroupId,
+    pub group: String,
+    pub account: Name,
+    pub parent: Option<Name>,
+    pub priority_factor: Option<f64>,
+    pub entitlement: Json<Amounts>,
+    pub ceiling: Json<Amounts>,
+    pub per_member: Json<Amounts>,
+    /// Whether the group's supervisors and IT admins may add people to it.
+    pub open_to_managers: bool,
+    pub member_count: i64,
+    /// What the scheduler last showed, if it has the account.
+    pub seen: Option<Json<AccountLimits>>,
+    pub used: Option<Json<Amounts>>,
+}
+
+pub struct Member {
+    pub id: UserId,
+    pub login: Name,
+    pub name: String,
+}
+
+pub enum Among<'a> {
+    /// All that the caller may see, with a name or group that holds `search`, after the name `cursor`.
+    All { search: &'a str, cursor: &'a str },
+    /// Those that the caller is in or helps to run.
+    Mine,
+    Group(GroupId),
+}
+
+/// By name.
+pub async fn list(app: &App, actor: &Actor, among: Among<'_>) -> Result<Listing<Share>> {
+    let db = &mut *app.db.acquire().await?;
+    let names = match among {
+        Among::All { search, cursor } => {
+            let names = sqlx::query_scalar!(
+                "SELECT s.name FROM shares s JOIN groups g ON g.id = s.group_id
+                 WHERE ($1 OR s.group_id = ANY($2)) AND s.name > $3 AND strpos(s.name || ' ' || g.folded, $4) > 0 ORDER BY s.name LIMIT $5",
+                actor.reads_all(),
+                &actor.group_ids(),
+                cursor,
+                search.trim().to_lowercase(),
+                PAGE_SIZE + 1,
+            );
+            names.fetch_all(&mut *db).await?
+        }
+        Among::Mine => {
+            let names = sqlx::query_scalar!(
+                "SELECT s.name FROM group_members g JOIN shares s USING (group_id) WHERE g.user_id = $1
+                   AND (g.role <> 'member' OR EXISTS (SELECT FROM share_members WHERE share_id = s.id AND user_id = $1))",
+                actor.id.0,
+            );
+            names.fetch_all(&mut *db).await?
+        }
+        Among::Group(group) => {
+            let names = sqlx::query_scalar!("SELECT name FROM shares WHERE group_id = $1 AND $2", group.0, actor.sees(group));
+            names.fetch_all(&mut *db).await?
+        }
+    };
+    let names: Vec<&str> = names.iter().map(|name| &**name).collect();
+    Ok(Listing::new(load(db, &names).await?, |share| share.name.to_string()))
+}
+
+async fn load(db: &mut PgConnection, names: &[&str]) -> Result<Vec<Share>> {
+    if names.is_empty() {
+        return Ok(Vec::new());
+    }
+    Ok(sqlx::query_as!(
+        Share,
+        r#"SELECT s.id, s.name, s.cluster, s.group_id, g.name AS group, s.account, p.name AS "parent?", s.priority_factor,
+                  s.entitlement, s.ceiling, s.per_member, s.open_to_managers, a.limits AS "seen?", u.used AS "used?",
+                  (SELECT count(*) FROM share_members WHERE share_id = s.id) AS "member_count!"
+           FROM shares s JOIN groups g ON g.id = s.group_id LEFT JOIN shares p ON p.id = s.parent_id
+           LEFT JOIN seen_accounts a ON (a.cluster, a.account) = (s.cluster, s.account)
+           LEFT JOIN seen_usage u ON (u.cluster, u.account) = (s.cluster, s.account)
+           WHERE s.name = ANY($1) ORDER BY s.name"#,
+        names as _,
+    )
+    .fetch_all(db)
+    .await?)
+}
+
+pub(super) async fn find(db: &mut PgConnection, actor: &Actor, name: &str) -> Result<Share> {
+    load(db, &[&name.to_lowercase()]).await?.pop().filter(|share| actor.sees(share.group_id)).ok_or(Error::NotFound)
+}
+
+pub(super) async fn members(db: &mut PgConnection, share: ShareId) -> Result<Vec<Member>> {
+    let members = sqlx::query_as!(
+        Member,
+        "SELECT u.id, u.login, u.name FROM share_members m JOIN users u ON u.id = m.user_id WHERE m.share_id = $1 ORDER BY u.login",
+        share.0,
+    );
+    Ok(members.fetch_all(db).await?)
+}
+
+pub struct ShareView {
+    pub share: Share,
+    pub members: Vec<Member>,
+    pub children: Vec<Name>,
+    /// Its ceiling, with the exceptions to come.
+    pub limits: Limits,
+    /// Where the scheduler is not as the share says.
+    pub differences: Vec<Difference>,
+    pub submit_line: Option<String>,
+}
+
+pub async fn view(app: &App, actor: &Actor, name: &str) -> Result<ShareView> {
+    let db = &mut *app.db.acquire().await?;
+    let share = find(db, actor, name).await?;
+    let children = sqlx::query_scalar!(
+        "SELECT name FROM shares WHERE parent_id = $1 AND ($2 OR group_id = ANY($3)) ORDER BY name",
+        share.id.0,
+        actor.reads_all(),
+        &actor.group_ids(),
+    );
+    Ok(ShareView {
+        members: members(db, share.id).await?,
+        children: children.fetch_all(&mut *db).await?,
+        limits: Chain::load(db, &share.cluster, &share.account, &Name::root(), app.now()).await?.ceilings.swap_remove(0),
+        differences: control::differences_in(db, app, &share.cluster, &share.account).await?,
+        submit_line: app.cluster(&share.cluster).map(|cluster| cluster.scheduler.submit_line(&share.account, None)),
+        share,
+    })
+}
+
+/// The GPU types that any cluster's nodes have.
+pub async fn gpu_types(app: &App, actor: &Actor) -> Result<Vec<Name>> {
+    actor.require_admin()?;
+    let types = sqlx::query_scalar!(
+        r#"SELECT DISTINCT split_part(key, 'gpu_types.', 2) AS "name!: Name" FROM nodes, jsonb_object_keys(hardware) key
+           WHERE starts_with(key, 'gpu_types.') ORDER BY 1"#
+    );
+    Ok(types.fetch_all(&app.db).await?)
+}

@@ -1,0 +1,201 @@
+//! Amounts of cores, memory, GPUs and jobs: limits, entitlements and use.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::text::{count, grouped, list};
+use super::{Name, Problems, Typed};
+
+const MIB_PER_GIB: u64 = 1024;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub enum Resource {
+    Cores,
+    /// Counted in MiB, because a scheduler's own values need not be whole GiB.
+    Memory,
+    Gpus,
+    GpuType(Name),
+    /// Running plus waiting.
+    Jobs,
+}
+
+impl Resource {
+    pub const COMMON: [Self; 4] = [Self::Gpus, Self::Cores, Self::Memory, Self::Jobs];
+
+    /// Its name in forms and the API.
+    pub fn field(&self) -> String {
+        match self {
+            Self::Memory => "memory_gib".into(),
+            other => other.clone().into(),
+        }
+    }
+
+    pub fn label(&self) -> String {
+        match self {
+            Self::Cores => "Cores".into(),
+            Self::Memory => "Memory".into(),
+            Self::Gpus => "GPUs".into(),
+            Self::GpuType(name) => format!("{name} GPUs"),
+            Self::Jobs => "Jobs".into(),
+        }
+    }
+
+    /// The label as it stands inside a sentence.
+    pub fn noun(&self) -> String {
+        match self {
+            Self::Gpus | Self::GpuType(_) => self.label(),
+            _ => self.label().to_lowercase(),
+        }
+    }
+
+    /// "14", "512 GiB".
+    pub fn number(&self, amount: u64) -> String {
+        match self {
+            Self::Memory if amount.is_multiple_of(MIB_PER_GIB) => format!("{} GiB", grouped(amount / MIB_PER_GIB)),
+            Self::Memory => format!("{} MiB", grouped(amount)),
+            _ => grouped(amount),
+        }
+    }
+
+    /// "14 GPUs", "512 GiB".
+    pub fn quantity(&self, amount: u64) -> String {
+        match self {
+            Self::Cores => count(amount, "core"),
+            Self::Memory => self.number(amount),
+            Self::Gpus => count(amount, "GPU"),
+            Self::GpuType(name) => count(amount, &format!("{name} GPU")),
+            Self::Jobs => count(amount, "job"),
+        }
+    }
+}
+
+impl From<Resource> for String {
+    fn from(resource: Resource) -> Self {
+        match resource {
+            Resource::Cores => "cores".into(),
+            Resource::Memory => "memory_mib".into(),
+            Resource::Gpus => "gpus".into(),
+            Resource::GpuType(name) => format!("gpu_types.{name}"),
+            Resource::Jobs => "jobs".into(),
+        }
+    }
+}
+
+impl TryFrom<String> for Resource {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match text.strip_prefix("gpu_types.") {
+            Some(name) => Name::parse(name).map(Self::GpuType),
+            None => Self::COMMON
+                .into_iter()
+                .find(|resource| String::from(resource.clone()) == text)
+                .ok_or_else(|| format!("unknown resource {text}")),
+        }
+    }
+}
+
+/// A resource that is absent is not limited; 0 forbids it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Amounts(pub BTreeMap<Resource, u64>);
+
+impl Amounts {
+    pub fn get(&self, resource: &Resource) -> Option<u64> {
+        self.0.get(resource).copied()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&Resource, u64)> {
+        self.0.iter().map(|(resource, amount)| (resource, *amount))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        for (resource, amount) in other.iter() {
+            *self.0.entry(resource.clone()).or_default() += amount;
+        }
+    }
+
+    /// Whether any amount here is above the other's.
+    pub fn exceeds(&self, other: &Self) -> bool {
+        self.iter().any(|(resource, amount)| amount > other.get(resource).unwrap_or(0))
+    }
+}
+
+impl FromIterator<(Resource, u64)> for Amounts {
+    fn from_iter<I: IntoIterator<Item = (Resource, u64)>>(pairs: I) -> Self {
+        Self(pairs.into_iter().collect())
+    }
+}
+
+impl fmt::Display for Amounts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_empty() {
+            return f.write_str("none");
+        }
+        f.write_str(&list(self.iter().map(|(resource, amount)| resource.quantity(amount))))
+    }
+}
+
+/// Amounts as forms and the API give and show them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AmountsInput {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cores: Option<Typed>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory_gib: Option<Typed>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpus: Option<Typed>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub jobs: Option<Typed>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub gpu_types: BTreeMap<String, Typed>,
+}
+
+impl AmountsInput {
+    /// The amounts that parse. The others become problems under `field`.
+    pub fn check(&self, field: &str, problems: &mut Problems) -> Amounts {
+        let common = [
+            (Resource::Cores, &self.cores),
+            (Resource::Memory, &self.memory_gib),
+            (Resource::Gpus, &self.gpus),
+            (Resource::Jobs, &self.jobs),
+        ];
+        let mut given = common.into_iter().filter_map(|(resource, typed)| Some((resource, typed.as_ref()?))).collect_vec();
+        for (name, typed) in &self.gpu_types {
+            let name = problems.check(&format!("{field}.gpu_types.{name}"), Name::parse(name));
+            given.extend(name.map(|name| (Resource::GpuType(name), typed)));
+        }
+        let parse = |(resource, typed): (Resource, &Typed)| {
+            let amount = match resource {
+                Resource::Memory => typed.gibibytes().map(|gib| gib * MIB_PER_GIB),
+                _ => typed.count(),
+            };
+            problems.check(&format!("{field}.{}", resource.field()), amount).map(|amount| (resource, amount))
+        };
+        given.into_iter().filter_map(parse).collect()
+    }
+}
+
+impl From<&Amounts> for AmountsInput {
+    fn from(amounts: &Amounts) -> Self {
+        let mut input = Self::default();
+        for (resource, amount) in amounts.iter() {
+            match resource {
+                Resource::Cores => input.cores = Some(Typed::of(amount)),
+                Resource::Memory => input.memory_gib = Some(Typed::of(amount as f64 / MIB_PER_GIB as f64)),
+                Resource::Gpus => input.gpus = Some(Typed::of(amount)),
+                Resource::Jobs => input.jobs = Some(Typed::of(amount)),
+                Resource::GpuType(name) => input.gpu_types.extend([(name.to_string(), Typed::of(amount))]),
+            }
+        }
+        input
+    }
+}

@@ -1,0 +1,222 @@
+//! What a request asks for, in checked values.
+
+use chrono::SubsecRound;
+use chrono_tz::Tz;
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::text::{count, list};
+use super::{Amounts, JobId, Name, Time, Window, time};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, sqlx::Type)]
+#[serde(rename_all = "snake_case")]
+#[sqlx(type_name = "request_kind", rename_all = "snake_case")]
+pub enum Kind {
+    Reservation,
+    Boost,
+    Exception,
+}
+
+impl Kind {
+    pub const ALL: [Self; 3] = [Self::Reservation, Self::Boost, Self::Exception];
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Reservation => "reservation",
+            Self::Boost => "boost",
+            Self::Exception => "exception",
+        }
+    }
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Reservation => "Reservation",
+            Self::Boost => "Boost",
+            Self::Exception => "Exception",
+        }
+    }
+
+    /// What happens to jobs when the window closes.
+    pub fn at_the_end(self) -> &'static str {
+        match self {
+            Self::Reservation => {
+                "At the end time the scheduler stops any job still running in the reservation. \
+                 Waiting jobs go back to the ordinary queue."
+            }
+            Self::Boost => "At the end time waiting jobs return to their normal priority. Running jobs carry on.",
+            Self::Exception => {
+                "At the end time the limit goes back down. Running jobs carry on, and further ones wait until there is room."
+            }
+        }
+    }
+
+    /// What happens to jobs when the grant is ended early.
+    pub fn on_early_end(self) -> &'static str {
+        match self {
+            Self::Reservation => "No job is stopped: running jobs finish, and waiting jobs go back to the ordinary queue.",
+            Self::Boost => "No job is stopped: waiting jobs return to their normal priority.",
+            Self::Exception => "No job is stopped: the limit goes back down, and further jobs wait until there is room.",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, sqlx::Type)]
+#[serde(rename_all = "snake_case")]
+#[sqlx(type_name = "request_state", rename_all = "snake_case")]
+pub enum RequestState {
+    Draft,
+    AwaitingSupervisor,
+    AwaitingAdmin,
+    ChangesRequested,
+    Approved,
+    Rejected,
+    Withdrawn,
+    Lapsed,
+}
+
+impl RequestState {
+    pub fn awaits_decision(self) -> bool {
+        matches!(self, Self::AwaitingSupervisor | Self::AwaitingAdmin)
+    }
+
+    /// Filed and not yet closed.
+    pub fn is_open(self) -> bool {
+        self.awaits_decision() || self == Self::ChangesRequested
+    }
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Draft => "Draft",
+            Self::AwaitingSupervisor => "Awaiting supervisor",
+            Self::AwaitingAdmin => "Awaiting admin",
+            Self::ChangesRequested => "Changes requested",
+            Self::Approved => "Approved",
+            Self::Rejected => "Rejected",
+            Self::Withdrawn => "Withdrawn",
+            Self::Lapsed => "Lapsed",
+        }
+    }
+}
+
+/// Which limit an exception raises.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Scope {
+    /// The share's joint limit.
+    Ceiling,
+    /// The owner's own limit.
+    PerMember,
+}
+
+impl Scope {
+    pub fn field(self) -> &'static str {
+        match self {
+            Self::Ceiling => "ceiling",
+            Self::PerMember => "per_member",
+        }
+    }
+
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Ceiling => "ceiling",
+            Self::PerMember => "per-member limit",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Ask {
+    /// `users` are portal logins.
+    Reservation { partition: Name, nodes: u64, users: Vec<Name> },
+    /// With no `jobs`, all of the owner's jobs in the share are covered, later ones too.
+    Boost { jobs: Vec<JobId>, level: Name },
+    /// `amounts` are the new totals.
+    Exception { scope: Scope, amounts: Amounts },
+}
+
+impl Ask {
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Reservation { .. } => Kind::Reservation,
+            Self::Boost { .. } => Kind::Boost,
+            Self::Exception { .. } => Kind::Exception,
+        }
+    }
+
+    /// The people named in it besides its owner.
+    pub fn users(&self) -> &[Name] {
+        match self {
+            Self::Reservation { users, .. } => users,
+            _ => &[],
+        }
+    }
+
+    pub fn title(&self) -> String {
+        match self {
+            Self::Reservation { partition, nodes, .. } => format!("{} in {partition}", count(*nodes, "node")),
+            Self::Boost { jobs, level } => match jobs.as_slice() {
+                [] => format!("Boost all jobs ({level})"),
+                [job] => format!("Boost job {job} ({level})"),
+                many => format!("Boost {} ({level})", count(many.len() as u64, "job")),
+            },
+            Self::Exception { scope: Scope::Ceiling, amounts } => format!("Ceiling of {amounts}"),
+            Self::Exception { scope: Scope::PerMember, amounts } => format!("Own limit of {amounts}"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Terms {
+    /// `None` is "on approval".
+    pub starts_at: Option<Time>,
+    pub ends_at: Time,
+    pub ask: Ask,
+}
+
+impl Terms {
+    /// The window that an approval at `now` would grant.
+    pub fn window(&self, now: Time) -> Window {
+        let now = now.trunc_subsecs(0);
+        Window { starts_at: self.starts_at.map_or(now, |start| start.max(now)), ends_at: self.ends_at }
+    }
+
+    /// Each term as a label and its value in words.
+    pub fn rows(&self, zone: Tz) -> Vec<(String, String)> {
+        let row = |label: &str, value: String| (label.to_owned(), value);
+        let mut rows = match &self.ask {
+            Ask::Reservation { partition, nodes, users } => {
+                vec![row("Nodes", nodes.to_string()), row("Partition", partition.to_string()), row("Users", list(users))]
+            }
+            Ask::Boost { jobs, level } => {
+                let jobs = if jobs.is_empty() { "All of the owner's jobs in the share".into() } else { list(jobs) };
+                vec![row("Jobs", jobs), row("Level", level.to_string())]
+            }
+            Ask::Exception { scope, amounts } => {
+                let scope = match scope {
+                    Scope::Ceiling => "The share's joint ceiling",
+                    Scope::PerMember => "The owner's own limit",
+                };
+                let amounts = amounts.iter().map(|(resource, amount)| match resource.label().as_str() {
+                    "Jobs" => row("Job limit", resource.number(amount)),
+                    label => row(label, resource.number(amount)),
+                });
+                [row("Scope", scope.into())].into_iter().chain(amounts).collect()
+            }
+        };
+        rows.push(row("Starts", self.starts_at.map_or("On approval".into(), |start| time::show(start, zone))));
+        rows.push(row("Ends", time::show_end(self.ends_at, zone)));
+        rows
+    }
+
+    /// How `new` differs from these terms, as "Nodes: 4 → 2".
+    pub fn changes(&self, new: &Self, zone: Tz) -> Vec<String> {
+        let (old, new) = (self.rows(zone), new.rows(zone));
+        let value = |rows: &[(String, String)], label: &str| {
+            rows.iter().find(|(own, _)| own == label).map_or("none".to_owned(), |(_, value)| value.clone())
+        };
+        let labels = old.iter().chain(&new).map(|(label, _)| label).unique();
+        let pairs = labels.map(|label| (label, value(&old, label), value(&new, label)));
+        pairs.filter(|(_, old, new)| old != new).map(|(label, old, new)| format!("{label}: {old} → {new}")).collect()
+    }
+}

@@ -1,0 +1,75 @@
+//! People's own words: cleaned, bounded, and never interpreted.
+
+use itertools::Itertools;
+
+pub const MAX_PARAGRAPHS: usize = 10_000;
+const MAX_LINE: usize = 120;
+
+/// A reason, note or comment. May be empty.
+pub fn paragraphs(text: &str) -> Result<String, String> {
+    let text = text.replace("\r\n", "\n");
+    // A word processor's line and page breaks arrive as control characters.
+    let text = text.replace(|c: char| c.is_control() && c != '\t', "\n");
+    bounded(text.trim().to_owned(), MAX_PARAGRAPHS)
+}
+
+/// A name or label, on one line.
+pub fn line(text: &str, if_empty: &str) -> Result<String, String> {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty()).join(" ");
+    required(bounded(words, MAX_LINE), if_empty)
+}
+
+pub fn required(text: Result<String, String>, if_empty: &str) -> Result<String, String> {
+    text.and_then(|text| if text.is_empty() { Err(if_empty.to_owned()) } else { Ok(text) })
+}
+
+fn bounded(text: String, most: usize) -> Result<String, String> {
+    match text.chars().count() {
+        length if length > most => {
+            Err(format!("Shorten this to {} characters. It has {}.", grouped(most as u64), grouped(length as u64)))
+        }
+        _ => Ok(text),
+    }
+}
+
+/// The distinct lower-case words of a text, as search stores and looks them up.
+pub fn words(text: &str) -> Vec<String> {
+    let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    words.map(|word| word.to_lowercase().chars().take(40).collect()).unique().collect()
+}
+
+/// 1280 as "1,280".
+pub fn grouped(number: u64) -> String {
+    match number {
+        0..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
+
+/// "1 node", "2 nodes".
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
+}
+
+/// "a", "a and b", "a, b and c".
+pub fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
+    let items = items.into_iter().map(|item| item.to_string()).collect_vec();
+    match items.split_last() {
+        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+/// The start of a text, on one line.
+pub fn excerpt(text: &str, most: usize) -> String {
+    let line = text.split_whitespace().join(" ");
+    match line.char_indices().nth(most) {
+        Some((cut, _)) => format!("{}…", line[..cut].trim_end()),
+        None => line,
+    }
+}
+
+/// `None` for what a form or caller left blank.
+pub fn given(text: &Option<String>) -> Option<&str> {
+    text.as_deref().map(str::trim).filter(|text| !text.is_empty())
+}
