@@ -1,5 +1,7 @@
 //! The one error type that operations return and doors present.
 
+use axum::http::StatusCode;
+
 use crate::values::{Problems, Window};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -42,10 +44,31 @@ impl Error {
         Self::Conflict(message.into())
     }
 
+    pub fn status(&self) -> StatusCode {
+        match self {
+            Self::Unauthenticated => StatusCode::UNAUTHORIZED,
+            Self::Forbidden(_) => StatusCode::FORBIDDEN,
+            Self::NotFound => StatusCode::NOT_FOUND,
+            Self::Conflict(_) | Self::NodesTaken { .. } => StatusCode::CONFLICT,
+            Self::Invalid(_) => StatusCode::UNPROCESSABLE_ENTITY,
+            Self::Throttled(_) => StatusCode::TOO_MANY_REQUESTS,
+            Self::Internal(_) => StatusCode::INTERNAL_SERVER_ERROR,
+        }
+    }
+
+    /// What the caller is told. The cause of an internal error goes to the log instead.
+    pub fn report(&self) -> (StatusCode, String) {
+        let Self::Internal(cause) = self else { return (self.status(), self.to_string()) };
+        tracing::error!("{cause:#}");
+        (self.status(), "Berth could not finish this, and has logged why. Try again in a moment.".into())
+    }
+
     fn from_constraint(name: &str) -> Option<Self> {
         Some(match name {
             "login_is_free" => Self::invalid("login", "Someone already has this login. Choose another."),
-            "cluster_login_is_free" => Self::invalid("cluster_login", "Someone already has this cluster login. Choose another."),
+            "cluster_login_is_free" => {
+                Self::invalid("cluster_login", "Someone already has this cluster login. Choose another.")
+            }
             "group_name_is_free" => Self::invalid("name", "A group already has this name. Choose another."),
             "share_name_is_free" => Self::invalid("name", "A share already has this name. Choose another."),
             "account_is_free" => Self::invalid("account", "Another share already uses this account. Choose another."),

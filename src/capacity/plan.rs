@@ -91,11 +91,15 @@ pub fn occurrences(first: Window, repeat: Option<Repeat>, zone: Tz, horizon: Tim
             Repeat::Weekends => weekend,
             Repeat::Daily | Repeat::Hourly => true,
         };
-        let in_zone = [day, day + TimeDelta::hours(1)].into_iter().find_map(|time| zone.from_local_datetime(&time).earliest());
+        let in_zone =
+            [day, day + TimeDelta::hours(1)].into_iter().find_map(|time| zone.from_local_datetime(&time).earliest());
         in_zone.filter(|_| occurs).map(|time| time.to_utc())
     };
     let later = (1..).filter_map(start).take_while(|start| *start < horizon);
-    [first].into_iter().chain(later.map(|starts_at| Window { starts_at, ends_at: starts_at + first.length() })).collect()
+    [first]
+        .into_iter()
+        .chain(later.map(|starts_at| Window { starts_at, ends_at: starts_at + first.length() }))
+        .collect()
 }
 
 #[cfg(test)]
@@ -139,7 +143,10 @@ mod tests {
         let starts_at: Time = "2027-03-22T08:00:00Z".parse().unwrap();
         let first = Window { starts_at, ends_at: starts_at + TimeDelta::hours(1) };
         let all = occurrences(first, Some(Repeat::Weekly), Tz::Europe__Berlin, starts_at + TimeDelta::days(8));
-        assert_eq!(all.iter().map(|window| window.starts_at.to_rfc3339()).join(" "), "2027-03-22T08:00:00+00:00 2027-03-29T07:00:00+00:00");
+        assert_eq!(
+            all.iter().map(|window| window.starts_at.to_rfc3339()).join(" "),
+            "2027-03-22T08:00:00+00:00 2027-03-29T07:00:00+00:00"
+        );
     }
 
     proptest! {

@@ -104,7 +104,8 @@ pub async fn store_nodes(
     jobs: &[Job],
     reservations: &[Reservation],
 ) -> Result<()> {
-    let reservation_ends: HashMap<&str, Time> = reservations.iter().map(|r| (r.name.as_str(), r.window.ends_at)).collect();
+    let reservation_ends: HashMap<&str, Time> =
+        reservations.iter().map(|r| (r.name.as_str(), r.window.ends_at)).collect();
     let mut busy_until = HashMap::<&Name, Time>::new();
     for job in jobs.iter().filter(|job| !job.waiting) {
         // A job in a reservation is stopped when that ends, whatever its own time limit.

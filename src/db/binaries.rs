@@ -19,7 +19,9 @@ pub async fn find(needed: Option<u32>) -> anyhow::Result<PathBuf> {
     let suits = |major: &u32| needed.map_or(*major >= OLDEST_MAJOR, |needed| needed == *major);
     let version = needed.map_or(format!("{OLDEST_MAJOR} or later"), |major| major.to_string());
     if let Some(folder) = std::env::var_os("BERTH_POSTGRES_BIN").map(PathBuf::from) {
-        major_version(&folder).filter(suits).with_context(|| format!("BERTH_POSTGRES_BIN holds no PostgreSQL {version}"))?;
+        major_version(&folder)
+            .filter(suits)
+            .with_context(|| format!("BERTH_POSTGRES_BIN holds no PostgreSQL {version}"))?;
         return Ok(folder);
     }
     let cache = cache_folder()?;
@@ -30,7 +32,10 @@ pub async fn find(needed: Option<u32>) -> anyhow::Result<PathBuf> {
     match folders.filter_map(|folder| Some((major_version(&folder).filter(suits)?, folder))).max() {
         Some((_, folder)) => Ok(folder),
         None => download(needed.unwrap_or(DOWNLOADED_MAJOR), &cache).await.with_context(|| {
-            format!("PostgreSQL {version} is not installed and could not be downloaded. Run `{}`, or set DATABASE_URL", install_command())
+            format!(
+                "PostgreSQL {version} is not installed and could not be downloaded. Run `{}`, or set DATABASE_URL",
+                install_command()
+            )
         }),
     }
 }

@@ -214,7 +214,10 @@ impl Server {
         let output = initdb.output().with_context(|| format!("cannot run initdb in {}", bin.display()))?;
         if !output.status.success() {
             let hint = self.user.as_ref().map(|user| {
-                format!("As root, Berth runs PostgreSQL as `{}`. Set BERTH_DATA to a folder that this user can reach.", user.name)
+                format!(
+                    "As root, Berth runs PostgreSQL as `{}`. Set BERTH_DATA to a folder that this user can reach.",
+                    user.name
+                )
             });
             bail!("{}{}", String::from_utf8_lossy(&output.stderr), hint.unwrap_or_default());
         }

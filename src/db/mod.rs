@@ -35,3 +35,8 @@ pub async fn open(options: PgConnectOptions) -> anyhow::Result<PgPool> {
     sqlx::migrate!().run(&pool).await.context("cannot migrate the database")?;
     Ok(pool)
 }
+
+pub async fn answers(pool: &PgPool) -> bool {
+    let ping = async { sqlx::Connection::ping(&mut *pool.acquire().await?).await };
+    matches!(tokio::time::timeout(Duration::from_secs(2), ping).await, Ok(Ok(())))
+}

@@ -50,7 +50,8 @@ pub struct Scene<'a> {
 
 impl Scene<'_> {
     pub fn targets(&self) -> Vec<Target> {
-        let by_account: HashMap<&Name, &StandingShare> = self.shares.iter().map(|share| (&share.account, share)).collect();
+        let by_account: HashMap<&Name, &StandingShare> =
+            self.shares.iter().map(|share| (&share.account, share)).collect();
         let chains = self.shares.iter().map(|share| {
             let chain = std::iter::successors(Some(share), |share| by_account.get(share.parent.as_ref()?).copied());
             chain.take(self.shares.len()).collect_vec()
@@ -75,7 +76,8 @@ impl Scene<'_> {
     fn account_targets(&self, chain: &[&StandingShare]) -> Vec<Target> {
         let (share, account) = (chain[0], chain[0].account.clone());
         let seen = self.seen.accounts.get(&account);
-        let create = Step::CreateAccount { account: account.clone(), parent: share.parent.clone().unwrap_or_else(Name::root) };
+        let create =
+            Step::CreateAccount { account: account.clone(), parent: share.parent.clone().unwrap_or_else(Name::root) };
         let key = Key::Account { account: account.clone() };
         let mut targets = vec![Target::new(key, Value::Present, Value::present(seen.is_some()), vec![create])];
         let Some(seen) = seen else { return targets };
@@ -85,7 +87,12 @@ impl Scene<'_> {
         let set = share.parent.clone().map(Value::Name);
         let standing = Standing::next(self.previous_standing(&key), set, &observed, Value::Name(Name::root()));
         if let Value::Name(parent) = standing.value.clone() {
-            targets.push(Target::standing(key, standing, observed, vec![Step::MoveAccount { account: account.clone(), parent }]));
+            targets.push(Target::standing(
+                key,
+                standing,
+                observed,
+                vec![Step::MoveAccount { account: account.clone(), parent }],
+            ));
         }
 
         let key = Key::Priority { account: account.clone() };

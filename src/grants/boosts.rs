@@ -20,11 +20,16 @@ pub struct Level {
 /// The site's levels, lowest first. By default `high` passes ordinary jobs, and `urgent` passes `high` ones too.
 pub fn levels(settings: &ClusterSettings, facts: Option<&Facts>) -> Vec<Level> {
     if !settings.boost_levels.is_empty() {
-        let levels = settings.boost_levels.iter().map(|(name, points)| Level { name: name.clone(), points: points.get().into() });
+        let levels = settings
+            .boost_levels
+            .iter()
+            .map(|(name, points)| Level { name: name.clone(), points: points.get().into() });
         return levels.sorted_by_key(|level| level.points).collect();
     }
     let (ordinary, all) = facts.map_or((0, 0), |facts| (facts.ordinary_points + 1000, facts.all_points + 1000));
-    let level = |(name, points): (&str, u64)| Some(Level { name: Name::parse(name).ok()?, points: points.min(MAX_BOOST_POINTS.into()) });
+    let level = |(name, points): (&str, u64)| {
+        Some(Level { name: Name::parse(name).ok()?, points: points.min(MAX_BOOST_POINTS.into()) })
+    };
     [("high", ordinary), ("urgent", ordinary + all)].into_iter().filter_map(level).collect()
 }
 
@@ -59,7 +64,8 @@ impl Scene<'_> {
         let record = self.records.get(&key).filter(|record| record.is_owned());
         let covering = grants.iter().filter_map(|grant| {
             let Ask::Boost { jobs, level } = &*grant.ask else { return None };
-            let covers = (jobs.is_empty() || jobs.contains(&id)) && tasks.iter().all(|task| task.account == *grant.account);
+            let covers =
+                (jobs.is_empty() || jobs.contains(&id)) && tasks.iter().all(|task| task.account == *grant.account);
             covers.then(|| (grant.id, self.levels.iter().find(|known| known.name == *level).map(|level| level.points)))
         });
         let covering = covering.collect_vec();
@@ -80,7 +86,9 @@ impl Scene<'_> {
         let wanted = base + boost.filter(|_| !grown).unwrap_or(0) as i64;
 
         let obstacle = match observed {
-            Some(points) if record.is_none() && points != base => Some(format!("Job {id} has {points} points that Berth did not set.")),
+            Some(points) if record.is_none() && points != base => {
+                Some(format!("Job {id} has {points} points that Berth did not set."))
+            }
             _ => None,
         };
         let remark = match boost {

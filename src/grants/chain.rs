@@ -25,7 +25,8 @@ pub struct Limits {
 
 #[derive(Clone)]
 pub struct Raise {
-    pub request: RequestId,
+    /// `None` while it is only asked for.
+    pub request: Option<RequestId>,
     pub amounts: Amounts,
     pub window: Window,
 }
@@ -65,15 +66,20 @@ impl Chain {
     /// The lowest ceiling above `scope`, over all of `window`.
     pub fn bound_above(&self, scope: Scope, resource: &Resource, window: Window) -> Option<(&str, u64)> {
         let above = self.ceilings.iter().skip(usize::from(scope == Scope::Ceiling));
-        above.filter_map(|limits| Some((limits.name.as_str(), limits.lowest(resource, window)?))).min_by_key(|(_, limit)| *limit)
+        above
+            .filter_map(|limits| Some((limits.name.as_str(), limits.lowest(resource, window)?)))
+            .min_by_key(|(_, limit)| *limit)
     }
 
     pub(super) fn places(&self, scope: Scope) -> Vec<Place> {
-        let place = |login: Option<&Name>, partition| Place { account: self.account.clone(), login: login.cloned(), partition };
+        let place =
+            |login: Option<&Name>, partition| Place { account: self.account.clone(), login: login.cloned(), partition };
         match scope {
             Scope::Ceiling => vec![place(None, None)],
             Scope::PerMember if self.seats.is_empty() => vec![place(Some(&self.login), None)],
-            Scope::PerMember => self.seats.iter().map(|seat| place(Some(&self.login), seat.partition.clone())).collect(),
+            Scope::PerMember => {
+                self.seats.iter().map(|seat| place(Some(&self.login), seat.partition.clone())).collect()
+            }
         }
     }
 
@@ -106,7 +112,10 @@ impl Chain {
         for link in &links {
             let AccountLimits { ceiling, .. } = link.seen.clone().map(|seen| seen.0).unwrap_or_default();
             let name = link.share.as_deref().unwrap_or(&link.account).to_owned();
-            ceilings.insert(&link.account, Limits { name, standing: ceiling.clone(), in_force: ceiling, raises: Vec::new() });
+            ceilings.insert(
+                &link.account,
+                Limits { name, standing: ceiling.clone(), in_force: ceiling, raises: Vec::new() },
+            );
         }
 
         // Where an exception is in force on a field that no share sets, the standing value is the adopted one.
@@ -118,8 +127,13 @@ impl Chain {
             &**login,
         );
         for field in owned.fetch_all(&mut *db).await? {
-            let (Key::Limit { account, login, resource, .. }, Some(standing)) = (field.key.0, field.record.0.standing) else { continue };
-            let Some(limits) = (if login.is_some() { Some(&mut member) } else { ceilings.get_mut(&*account) }) else { continue };
+            let (Key::Limit { account, login, resource, .. }, Some(standing)) = (field.key.0, field.record.0.standing)
+            else {
+                continue;
+            };
+            let Some(limits) = (if login.is_some() { Some(&mut member) } else { ceilings.get_mut(&*account) }) else {
+                continue;
+            };
             limits.standing.0.remove(&resource);
             limits.standing.0.extend(standing.value.amount().map(|amount| (resource, amount)));
         }
@@ -147,10 +161,14 @@ impl Chain {
             let Ask::Exception { scope, amounts } = grant.ask.0 else { continue };
             let limits = match scope {
                 Scope::Ceiling => ceilings.get_mut(&*grant.account),
-                Scope::PerMember => Some(&mut member).filter(|_| grant.account == *account && grant.cluster_login == *login),
+                Scope::PerMember => {
+                    Some(&mut member).filter(|_| grant.account == *account && grant.cluster_login == *login)
+                }
             };
             let window = Window { starts_at: grant.starts_at, ends_at: grant.ends_at };
-            limits.into_iter().for_each(|limits| limits.raises.push(Raise { request: grant.request_id, amounts: amounts.clone(), window }));
+            limits.into_iter().for_each(|limits| {
+                limits.raises.push(Raise { request: Some(grant.request_id), amounts: amounts.clone(), window })
+            });
         }
         let ceilings = accounts.iter().filter_map(|account| ceilings.remove(account.as_str())).collect();
         Ok(Self { member, ceilings, account: account.clone(), login: login.clone(), seats, inherits_jobs })

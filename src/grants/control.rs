@@ -69,7 +69,11 @@ pub async fn status(app: &App, actor: &Actor, name: &str) -> Result<ClusterStatu
     actor.require_reads_all()?;
     let cluster = app.cluster(name).ok_or(Error::NotFound)?;
     let db = &mut *app.db.acquire().await?;
-    let lanes = sqlx::query_as!(LaneHealth, "SELECT lane, read_at, error, waiting_commands FROM lanes WHERE cluster = $1 ORDER BY lane", name);
+    let lanes = sqlx::query_as!(
+        LaneHealth,
+        "SELECT lane, read_at, error, waiting_commands FROM lanes WHERE cluster = $1 ORDER BY lane",
+        name
+    );
     let overdue = sqlx::query_as!(
         Overdue,
         r#"SELECT g.request_id AS request, r.title, coalesce(g.ended_at, g.ends_at) AS "ended_at!"
@@ -93,7 +97,10 @@ pub async fn status(app: &App, actor: &Actor, name: &str) -> Result<ClusterStatu
         manual: cluster.settings.apply == Apply::Manual,
         lanes: lanes.fetch_all(&mut *db).await?,
         held_removals: fields.first().map_or(0, |field| field.held),
-        differences: fields.into_iter().map(|field| difference(app, field.id, field.key, field.record, field.answered)).collect(),
+        differences: fields
+            .into_iter()
+            .map(|field| difference(app, field.id, field.key, field.record, field.answered))
+            .collect(),
         overdue: overdue.fetch_all(&mut *db).await?,
         partitions: capacity::partitions(db, name).await?,
     })
@@ -108,7 +115,12 @@ pub async fn differences_in(db: &mut PgConnection, app: &App, cluster: &str, acc
         account,
         MOST_FIELDS,
     );
-    Ok(fields.fetch_all(db).await?.into_iter().map(|field| difference(app, field.id, field.key, field.record, field.answered)).collect())
+    Ok(fields
+        .fetch_all(db)
+        .await?
+        .into_iter()
+        .map(|field| difference(app, field.id, field.key, field.record, field.answered))
+        .collect())
 }
 
 fn difference(app: &App, id: i64, Json(key): Json<Key>, Json(record): Json<Record>, answered: bool) -> Difference {
@@ -156,7 +168,8 @@ pub async fn needs_attention(app: &App, actor: &Actor) -> Result<Vec<String>> {
 
 /// Whether a person, not Berth, has to act for a change to reach this cluster.
 pub async fn writes_are_held(db: &mut PgConnection, app: &App, name: &str) -> Result<bool> {
-    Ok(app.cluster(name).is_none_or(|cluster| cluster.settings.apply == Apply::Manual) || store::is_paused(db, name).await?)
+    Ok(app.cluster(name).is_none_or(|cluster| cluster.settings.apply == Apply::Manual)
+        || store::is_paused(db, name).await?)
 }
 
 pub async fn set_paused(app: &App, actor: &Actor, name: &str, paused: bool) -> Result<()> {
@@ -189,12 +202,17 @@ pub async fn check_now(app: &App, actor: &Actor, name: &str) -> Result<()> {
 pub async fn allow_removals(app: &App, actor: &Actor, name: &str, count: u64) -> Result<()> {
     actor.require_admin()?;
     let mut tx = app.db.begin().await?;
-    let allow = sqlx::query!("UPDATE owned_fields SET choice = 'allow' WHERE cluster = $1 AND record ->> 'status' = 'held'", name);
+    let allow = sqlx::query!(
+        "UPDATE owned_fields SET choice = 'allow' WHERE cluster = $1 AND record ->> 'status' = 'held'",
+        name
+    );
     let held = allow.execute(&mut *tx).await?.rows_affected();
     if held != count {
         return Err(Error::conflict(format!("{held} removals wait now, not {count}. Look at them again.")));
     }
-    Entry::change(actor, format!("allowed the removal of {held} members from accounts on {name}")).write(&mut tx, app.now()).await?;
+    Entry::change(actor, format!("allowed the removal of {held} members from accounts on {name}"))
+        .write(&mut tx, app.now())
+        .await?;
     Lane::Accounts.wake(&mut *tx, name).await?;
     Ok(tx.commit().await?)
 }

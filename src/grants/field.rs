@@ -12,15 +12,36 @@ use crate::values::{Amounts, JobId, Name, RequestId, Resource, Window, hostlist}
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(tag = "field", rename_all = "snake_case")]
 pub enum Key {
-    Account { account: Name },
-    Parent { account: Name },
-    Priority { account: Name },
-    Member { account: Name, login: Name },
+    Account {
+        account: Name,
+    },
+    Parent {
+        account: Name,
+    },
+    Priority {
+        account: Name,
+    },
+    Member {
+        account: Name,
+        login: Name,
+    },
     /// With no `login`, the account's joint limit.
-    Limit { account: Name, login: Option<Name>, partition: Option<Name>, resource: Resource },
-    Reservation { name: Name },
-    ReservationUser { name: Name, login: Name },
-    Boost { job: JobId },
+    Limit {
+        account: Name,
+        login: Option<Name>,
+        partition: Option<Name>,
+        resource: Resource,
+    },
+    Reservation {
+        name: Name,
+    },
+    ReservationUser {
+        name: Name,
+        login: Name,
+    },
+    Boost {
+        job: JobId,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,7 +54,10 @@ pub enum Value {
     Blocked,
     Number(i64),
     Name(Name),
-    Booking { window: Window, nodes: Vec<Name> },
+    Booking {
+        window: Window,
+        nodes: Vec<Name>,
+    },
 }
 
 impl Value {
@@ -158,7 +182,9 @@ impl fmt::Display for Key {
             Self::Parent { account } => write!(f, "Parent of account {account}"),
             Self::Priority { account } => write!(f, "Priority of account {account}"),
             Self::Member { account, login } => write!(f, "Member {login} of account {account}"),
-            Self::Limit { account, login: None, resource, .. } => write!(f, "Ceiling on {} of account {account}", resource.noun()),
+            Self::Limit { account, login: None, resource, .. } => {
+                write!(f, "Ceiling on {} of account {account}", resource.noun())
+            }
             Self::Limit { account, login: Some(login), partition, resource } => {
                 write!(f, "Limit on {} for {login} in account {account}", resource.noun())?;
                 partition.iter().try_for_each(|partition| write!(f, ", partition {partition}"))

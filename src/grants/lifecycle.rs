@@ -34,7 +34,10 @@ pub fn pick_nodes(plan: &NodePlan, partition: &str, nodes: u64, window: Window, 
         let next_slot = plan.earliest(nodes, window);
         let free = match plan.free(window).count() as u64 {
             0 => format!("No node in {partition} is free for all of that time."),
-            free => format!("Only {free} of the {} asked for in {partition} can be had for all of that time.", count(nodes, "node")),
+            free => format!(
+                "Only {free} of the {} asked for in {partition} can be had for all of that time.",
+                count(nodes, "node")
+            ),
         };
         let next = next_slot.map_or("Too few are in service or free in the coming year.".into(), |slot| {
             format!("The next free slot is {}.", slot.show(zone))
@@ -68,18 +71,28 @@ pub async fn create(db: &mut PgConnection, app: &App, grant: NewGrant<'_>) -> Re
     let plan = capacity::load(db, app.zone(), cluster, partition, window, Some(request)).await?;
     let nodes = pick_nodes(&plan, partition, *nodes, window, app.zone())?;
     let name = reservations::scheduler_name(request);
-    sqlx::query!("INSERT INTO reservations (request_id, scheduler_name, nodes) VALUES ($1, $2, '{}')", request.0, &*name)
-        .execute(&mut *db)
-        .await?;
+    sqlx::query!(
+        "INSERT INTO reservations (request_id, scheduler_name, nodes) VALUES ($1, $2, '{}')",
+        request.0,
+        &*name
+    )
+    .execute(&mut *db)
+    .await?;
     capacity::hold(db, cluster, request, &nodes, window).await?;
     Ok(Some(name))
 }
 
 /// Moves a reservation that is not made yet off nodes that have been taken meanwhile, or says why it cannot.
-pub(super) async fn recheck_nodes(db: &mut PgConnection, app: &App, cluster: &str, grant: &LiveGrant) -> Result<Option<String>> {
+pub(super) async fn recheck_nodes(
+    db: &mut PgConnection,
+    app: &App,
+    cluster: &str,
+    grant: &LiveGrant,
+) -> Result<Option<String>> {
     let (Ask::Reservation { partition, .. }, Some(held)) = (&*grant.ask, &grant.nodes) else { return Ok(None) };
     // Locked before its holds, as `end` does. It may have been ended since it was loaded.
-    let live = sqlx::query!("SELECT FROM grants WHERE request_id = $1 AND ended_at IS NULL FOR NO KEY UPDATE", grant.id.0);
+    let live =
+        sqlx::query!("SELECT FROM grants WHERE request_id = $1 AND ended_at IS NULL FOR NO KEY UPDATE", grant.id.0);
     let rest = Window { starts_at: grant.starts_at.max(app.now().trunc_subsecs(0)), ends_at: grant.ends_at };
     let plan = capacity::load(db, app.zone(), cluster, partition, rest, Some(grant.id)).await?;
     let still_free = plan.free(rest).filter(|node| held.binary_search(&node.name).is_ok()).count() == held.len();
@@ -114,7 +127,11 @@ pub async fn end(db: &mut PgConnection, app: &App, id: RequestId, actor: Option<
     let actor = actor.unwrap_or(&berth);
     Entry::new(EntryKind::Decision, "ended it early").by(actor).on(id).note(note).write(db, now).await?;
     let notice = Notice::new("Ended early", format!("{} ended this {} early.", actor.name, grant.kind.word()));
-    notice.quoting(note).closing(grant.kind.on_early_end()).send(db, now, app.zone(), id, &[Audience::Requesters]).await?;
+    notice
+        .quoting(note)
+        .closing(grant.kind.on_early_end())
+        .send(db, now, app.zone(), id, &[Audience::Requesters])
+        .await?;
     Ok(true)
 }
 
@@ -139,7 +156,10 @@ pub async fn commit_members(mut tx: PgTransaction<'_>, app: &App) -> Result<()> 
 pub async fn remind(app: &App) -> Result<()> {
     let now = app.now();
     let mut tx = app.db.begin().await?;
-    let due = sqlx::query!("UPDATE grants SET remind_at = NULL WHERE remind_at <= $1 RETURNING request_id, kind, ends_at", now);
+    let due = sqlx::query!(
+        "UPDATE grants SET remind_at = NULL WHERE remind_at <= $1 RETURNING request_id, kind, ends_at",
+        now
+    );
     for grant in due.fetch_all(&mut *tx).await?.into_iter().filter(|grant| grant.ends_at > now) {
         let lead = format!("Your {} ends in {}.", grant.kind.word(), time::show_length(grant.ends_at - now));
         let notice = Notice::new("Ends soon", lead).closing(grant.kind.at_the_end());

@@ -36,7 +36,11 @@ pub fn targets(scene: &Scene) -> Vec<Target> {
     let mut in_a_share = HashMap::<&Name, HashSet<&Name>>::new();
     for share in scene.shares {
         in_a_share.insert(&share.account, share.members.iter().collect());
-        let members = share.members.iter().filter(|login| !scene.is_protected(login)).map(|login| (Some(login), &share.per_member));
+        let members = share
+            .members
+            .iter()
+            .filter(|login| !scene.is_protected(login))
+            .map(|login| (Some(login), &share.per_member));
         for (login, limits) in members.chain([(None, &share.ceiling)]).filter(|(_, limits)| !limits.is_empty()) {
             for place in places(scene, &share.account, login) {
                 for (resource, limit) in limits.iter() {
@@ -72,7 +76,10 @@ pub fn targets(scene: &Scene) -> Vec<Target> {
 fn places(scene: &Scene, account: &Name, login: Option<&Name>) -> Vec<Place> {
     let seats = login.and_then(|login| scene.seen.accounts.get(account)?.members.get(login));
     let partitions = seats.map_or(vec![None], |seats| seats.iter().map(|seat| seat.partition.clone()).collect());
-    partitions.into_iter().map(|partition| Place { account: account.clone(), login: login.cloned(), partition }).collect()
+    partitions
+        .into_iter()
+        .map(|partition| Place { account: account.clone(), login: login.cloned(), partition })
+        .collect()
 }
 
 fn target(scene: &Scene, place: Place, resource: Resource, claims: &Claims, managed: bool) -> Option<Target> {
@@ -81,18 +88,28 @@ fn target(scene: &Scene, place: Place, resource: Resource, claims: &Claims, mana
     let grants: BTreeSet<RequestId> = claims.exceptions.keys().copied().collect();
     let blocked_by = |obstacle| {
         let asked = Value::of(Some(*claims.exceptions.values().max()?));
-        Some(Target { grants: grants.clone(), obstacle: Some(obstacle), ..Target::new(key.clone(), asked, Value::Absent, Vec::new()) })
+        Some(Target {
+            grants: grants.clone(),
+            obstacle: Some(obstacle),
+            ..Target::new(key.clone(), asked, Value::Absent, Vec::new())
+        })
     };
     let previous = scene.previous_standing(&key);
     if let Some(login) = place.login.as_ref().filter(|login| scene.is_protected(login) && previous.is_none()) {
-        return blocked_by(Obstacle::Refused(format!("{login} has rights over the scheduler, so Berth leaves their limits alone.")));
+        return blocked_by(Obstacle::Refused(format!(
+            "{login} has rights over the scheduler, so Berth leaves their limits alone."
+        )));
     }
     let seen = scene.seen.accounts.get(&place.account).and_then(|account| match &place.login {
         None => Some(&account.limits.ceiling),
-        Some(login) => account.members.get(login)?.iter().find(|seat| seat.partition == place.partition).map(|seat| &seat.limits),
+        Some(login) => {
+            account.members.get(login)?.iter().find(|seat| seat.partition == place.partition).map(|seat| &seat.limits)
+        }
     });
     let Some(seen) = seen else {
-        return blocked_by(Obstacle::Waiting("The account, or the owner's place in it, is not on the scheduler yet.".into()));
+        return blocked_by(Obstacle::Waiting(
+            "The account, or the owner's place in it, is not on the scheduler yet.".into(),
+        ));
     };
 
     let observed = Value::of(seen.get(&resource));
@@ -100,7 +117,8 @@ fn target(scene: &Scene, place: Place, resource: Resource, claims: &Claims, mana
     let unset = previous.filter(|_| !managed).map_or(Value::Absent, |previous| previous.value.clone());
     let standing = Standing::next(previous, claims.set.map(|limit| Value::of(Some(limit))), &observed, unset);
     let inherits = place.login.is_some() && resource == Resource::Jobs;
-    let inherited = scene.seen.chain(&place.account).find_map(|(_, account)| account.limits.jobs_per_member).filter(|_| inherits);
+    let inherited =
+        scene.seen.chain(&place.account).find_map(|(_, account)| account.limits.jobs_per_member).filter(|_| inherits);
     let effective = |value: &Value| value.amount().or(inherited).unwrap_or(u64::MAX);
 
     let raised = claims.exceptions.values().copied().max().filter(|raised| *raised > effective(&standing.value));

@@ -61,18 +61,25 @@ fn target(scene: &Scene, account: &Name, login: &Name, set: Option<Value>, refug
         steps.push(Step::BlockMembers { account: account.clone(), logins: logins.clone(), blocked });
     }
     if wanted == Value::Absent {
-        let is_default = scene.seen.people.get(login).is_some_and(|person| person.default_account.as_ref() == Some(account));
-        steps.extend(refuge.filter(|_| is_default).map(|refuge| Step::SetDefaultAccount { account: refuge.clone(), logins }));
+        let is_default =
+            scene.seen.people.get(login).is_some_and(|person| person.default_account.as_ref() == Some(account));
+        steps.extend(
+            refuge.filter(|_| is_default).map(|refuge| Step::SetDefaultAccount { account: refuge.clone(), logins }),
+        );
         steps.push(Step::RemoveMember { account: account.clone(), login: login.clone() });
     }
 
     let is_new = !scene.records.get(&key).is_some_and(Record::is_owned);
     let obstacle = if scene.is_protected(login) {
-        Some(Obstacle::Refused(format!("{login} has rights over the scheduler, so Berth leaves their membership to you.")))
+        Some(Obstacle::Refused(format!(
+            "{login} has rights over the scheduler, so Berth leaves their membership to you."
+        )))
     } else if seen_account.is_none() {
         Some(Obstacle::Waiting(format!("The account {account} is not on the scheduler yet.")))
     } else if is_new && observed == Value::Blocked {
-        Some(Obstacle::Refused(format!("{login} was blocked on the scheduler by hand, and Berth leaves that as it is.")))
+        Some(Obstacle::Refused(format!(
+            "{login} was blocked on the scheduler by hand, and Berth leaves that as it is."
+        )))
     } else {
         None
     };

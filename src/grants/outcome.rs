@@ -49,7 +49,10 @@ impl Outcome {
     pub fn of_all<'a>(grants: &'a [LiveGrant], records: &Records, now: Time, zone: Tz) -> Vec<(&'a LiveGrant, Self)> {
         let fields = records.iter().flat_map(|field| field.1.grants.iter().map(move |grant| (*grant, field)));
         let fields: HashMap<RequestId, Vec<_>> = fields.into_group_map();
-        grants.iter().map(|grant| (grant, Self::of(grant, fields.get(&grant.id).map_or(&[], Vec::as_slice), now, zone))).collect()
+        grants
+            .iter()
+            .map(|grant| (grant, Self::of(grant, fields.get(&grant.id).map_or(&[], Vec::as_slice), now, zone)))
+            .collect()
     }
 
     fn of(grant: &LiveGrant, fields: &[(&Key, &Record)], now: Time, zone: Tz) -> Self {
@@ -69,7 +72,9 @@ impl Outcome {
             return Self::plain(Sync::Pending, detail(record));
         }
 
-        let unverified = with(Status::Unverified).filter(|(_, record)| record.job.as_ref().is_some_and(|job| !job.started)).collect_vec();
+        let unverified = with(Status::Unverified)
+            .filter(|(_, record)| record.job.as_ref().is_some_and(|job| !job.started))
+            .collect_vec();
         let remarks = remarks(grant, fields, &unverified, now);
         let (applied, settled) = match grant.state(now) {
             GrantState::Scheduled => (grant.ask.kind() == Kind::Reservation, false),
@@ -125,8 +130,12 @@ impl Outcome {
             notice.send(db, now, zone, grant.id, &[Audience::Requesters]).await?;
         }
         if self.needs_admin && !grant.alerted {
-            let notice = Notice::new("Needs an admin", format!("The scheduler is not in line with this {}.", kind.word()));
-            notice.quoting(&self.detail).send(db, now, zone, grant.id, &[Audience::Admins, Audience::Requesters]).await?;
+            let notice =
+                Notice::new("Needs an admin", format!("The scheduler is not in line with this {}.", kind.word()));
+            notice
+                .quoting(&self.detail)
+                .send(db, now, zone, grant.id, &[Audience::Admins, Audience::Requesters])
+                .await?;
         }
         Ok(())
     }
@@ -134,9 +143,15 @@ impl Outcome {
 
 fn remarks(grant: &LiveGrant, fields: &[(&Key, &Record)], unverified: &[&(&Key, &Record)], now: Time) -> String {
     let mut remarks = fields.iter().filter_map(|(_, record)| record.detail.clone()).unique().collect_vec();
-    let jobs = unverified.iter().filter_map(|(key, _)| if let Key::Boost { job } = key { Some(job) } else { None }).collect_vec();
+    let jobs = unverified
+        .iter()
+        .filter_map(|(key, _)| if let Key::Boost { job } = key { Some(job) } else { None })
+        .collect_vec();
     if !jobs.is_empty() {
-        remarks.push(format!("Sent, not yet verified, as the scheduler shows no priority for a held or dependent job: {}.", list(jobs)));
+        remarks.push(format!(
+            "Sent, not yet verified, as the scheduler shows no priority for a held or dependent job: {}.",
+            list(jobs)
+        ));
     }
     if matches!(*grant.ask, Ask::Boost { .. }) && fields.is_empty() && grant.state(now) == GrantState::Active {
         remarks.push("No job that it covers is waiting at the moment.".into());

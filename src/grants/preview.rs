@@ -21,7 +21,14 @@ pub struct Steps {
 
 impl Steps {
     /// `users` are cluster logins.
-    pub fn reservation(id: RequestId, partition: &Name, window: Window, nodes: &[Name], users: &[Name], now: Time) -> Self {
+    pub fn reservation(
+        id: RequestId,
+        partition: &Name,
+        window: Window,
+        nodes: &[Name],
+        users: &[Name],
+        now: Time,
+    ) -> Self {
         let create = reservations::create_step(&reservations::scheduler_name(id), partition, window, nodes, users, now);
         Self { apply: vec![create], take_back: Vec::new() }
     }
@@ -51,7 +58,8 @@ impl Steps {
 
     pub fn commands(self, cluster: &Cluster, facts: &Facts) -> Commands {
         let print = |steps: Vec<Step>| {
-            let planned = steps.into_iter().map(|step| Planned { step, keys: Vec::new(), urgency: Urgency::Grant, alone: false });
+            let planned =
+                steps.into_iter().map(|step| Planned { step, keys: Vec::new(), urgency: Urgency::Grant, alone: false });
             batch(planned.collect()).iter().map(|planned| cluster.scheduler.command(&planned.step, facts)).collect()
         };
         Commands { apply: print(self.apply), take_back: print(self.take_back) }

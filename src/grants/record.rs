@@ -142,7 +142,8 @@ impl Record {
             (self.attempts, self.retry_at, self.delivered_at) = (0, None, None);
         }
         // A change to the share is a decision taken after any hand edit.
-        let share_changed = self.standing.as_ref().zip(target.standing.as_ref()).is_some_and(|(old, new)| old.value != new.value);
+        let share_changed =
+            self.standing.as_ref().zip(target.standing.as_ref()).is_some_and(|(old, new)| old.value != new.value);
         self.insist |= share_changed || target.take_back;
         if target.observed.is_some() && (just_written || self.confirmed.is_none() || target.observed == self.sent) {
             self.confirmed.clone_from(&target.observed);

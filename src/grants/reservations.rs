@@ -44,7 +44,8 @@ impl Scene<'_> {
     pub fn targets(&self) -> Vec<Target> {
         // The scheduler ends a reservation by itself, but lists it a little longer.
         let unexpired = self.seen.iter().filter(|reservation| reservation.window.ends_at > self.now);
-        let seen: HashMap<&str, &Reservation> = unexpired.map(|reservation| (reservation.name.as_str(), reservation)).collect();
+        let seen: HashMap<&str, &Reservation> =
+            unexpired.map(|reservation| (reservation.name.as_str(), reservation)).collect();
         let known_users = self.records.keys().filter_map(|key| match key {
             Key::ReservationUser { name, login } => Some((name, login)),
             _ => None,
@@ -59,7 +60,8 @@ impl Scene<'_> {
                 continue;
             }
             let Some(booking) = self.booking(grant, name, seen) else { continue };
-            let seen = seen.filter(|_| booking.obstacle.is_none() || booking.observed.as_ref() == Some(&booking.wanted));
+            let seen =
+                seen.filter(|_| booking.obstacle.is_none() || booking.observed.as_ref() == Some(&booking.wanted));
             let users = grant.users.iter().chain(known_users.get(name).into_iter().flatten().copied()).unique();
             targets.push(booking);
             targets.extend(users.map(|login| self.user(grant, name, login, seen)));
@@ -85,15 +87,21 @@ impl Scene<'_> {
     /// Deleting is refused while any job names the reservation, and forcing it would kill them.
     fn detach(&self, name: &Name, owner: Option<&Name>) -> Option<Step> {
         let inside = self.jobs.iter().filter(|job| job.reservation.as_deref() == Some(&**name));
-        let jobs = inside.filter(|job| owner.is_none_or(|owner| job.owner == **owner)).map(|job| job.array).unique().collect_vec();
+        let jobs = inside
+            .filter(|job| owner.is_none_or(|owner| job.owner == **owner))
+            .map(|job| job.array)
+            .unique()
+            .collect_vec();
         (!jobs.is_empty()).then_some(Step::DetachJobs { jobs })
     }
 
     fn removal(&self, grant: &LiveGrant, name: &Name, seen: Option<&Reservation>) -> Option<Target> {
         // Whatever has this name, if Berth never made it, is someone else's.
         self.record(name).filter(|record| record.is_owned())?;
-        let steps = self.detach(name, None).into_iter().chain([Step::DeleteReservation { name: name.clone() }]).collect();
-        let target = Target::new(Key::Reservation { name: name.clone() }, Value::Absent, self.observed(grant, seen), steps);
+        let steps =
+            self.detach(name, None).into_iter().chain([Step::DeleteReservation { name: name.clone() }]).collect();
+        let target =
+            Target::new(Key::Reservation { name: name.clone() }, Value::Absent, self.observed(grant, seen), steps);
         Some(Target { take_back: true, release: true, grants: [grant.id].into(), ..target })
     }
 
@@ -116,11 +124,14 @@ impl Scene<'_> {
             }
         };
         let refusal = match seen {
-            Some(_) if !record.is_some_and(Record::is_owned) => Some(format!("A reservation that Berth did not make is called {name}.")),
+            Some(_) if !record.is_some_and(Record::is_owned) => {
+                Some(format!("A reservation that Berth did not make is called {name}."))
+            }
             _ => self.crowded_out.get(&grant.id).cloned(),
         };
         let wanted = Value::Booking { window: grant.window(), nodes: nodes.clone() };
-        let target = Target::new(Key::Reservation { name: name.clone() }, wanted, self.observed(grant, seen), vec![step]);
+        let target =
+            Target::new(Key::Reservation { name: name.clone() }, wanted, self.observed(grant, seen), vec![step]);
         Some(Target { grants: [grant.id].into(), obstacle: refusal.map(Obstacle::Refused), ..target })
     }
 
@@ -130,7 +141,9 @@ impl Scene<'_> {
         let key = Key::ReservationUser { name: name.clone(), login: login.clone() };
         let steps = match wanted {
             true => vec![Step::AdmitUser { reservation, login }],
-            false => self.detach(name, Some(&login)).into_iter().chain([Step::DismissUser { reservation, login }]).collect(),
+            false => {
+                self.detach(name, Some(&login)).into_iter().chain([Step::DismissUser { reservation, login }]).collect()
+            }
         };
         Target {
             grants: [grant.id].into(),
@@ -148,7 +161,8 @@ pub fn unmade<'a>(grants: &'a [LiveGrant], seen: &[Reservation], records: &Recor
     let is_unmade = |grant: &&LiveGrant| {
         let Some(name) = grant.scheduler_name.as_ref().filter(|name| !names.contains(&***name)) else { return false };
         let record = records.get(&Key::Reservation { name: name.clone() });
-        let vanished = record.is_some_and(|record| matches!(record.confirmed, Some(Value::Booking { .. })) && !record.insist);
+        let vanished =
+            record.is_some_and(|record| matches!(record.confirmed, Some(Value::Booking { .. })) && !record.insist);
         grant.state(now) != GrantState::Ended && !vanished
     };
     grants.iter().filter(is_unmade).collect()

@@ -19,9 +19,7 @@ const SURVEY_SPACING: Duration = Duration::from_secs(2);
 pub async fn run(app: &App, cluster: &Cluster) -> anyhow::Result<()> {
     let mut signals = Signals::listen(&app.db).await?;
     while !signals.try_lock(&format!("berth cluster {}", cluster.name())).await? {
-        let drain = async {
-            while signals.next().await.is_ok() {}
-        };
+        let drain = async { while signals.next().await.is_ok() {} };
         anyhow::ensure!(tokio::time::timeout(LOCK_RETRY, drain).await.is_err(), "lost the database");
     }
     let lanes = Lane::ALL.map(|lane| (lane, watch::Sender::new(())));

@@ -21,7 +21,8 @@ pub struct Ledger<'a> {
 
 impl<'a> Ledger<'a> {
     pub async fn load(db: impl PgExecutor<'_>, cluster: &'a str, lane: Lane) -> Result<Self> {
-        let rows = sqlx::query!("SELECT key, record FROM owned_fields WHERE cluster = $1 AND lane = $2", cluster, lane as _);
+        let rows =
+            sqlx::query!("SELECT key, record FROM owned_fields WHERE cluster = $1 AND lane = $2", cluster, lane as _);
         let records: Records = rows.fetch_all(db).await?.into_iter().map(|row| (row.key.0, row.record.0)).collect();
         Ok(Self { cluster, lane, saved: records.clone(), records })
     }
@@ -43,7 +44,8 @@ impl<'a> Ledger<'a> {
     }
 
     pub async fn save_all(&mut self, db: &mut PgConnection) -> Result<()> {
-        let changed = self.records.iter().filter(|(key, record)| self.saved.get(key) != Some(record)).map(|(key, _)| key);
+        let changed =
+            self.records.iter().filter(|(key, record)| self.saved.get(key) != Some(record)).map(|(key, _)| key);
         let gone = self.saved.keys().filter(|key| !self.records.contains_key(key));
         let keys: Vec<Key> = changed.chain(gone).cloned().collect();
         self.save(db, keys.iter()).await
@@ -113,9 +115,13 @@ pub async fn facts(db: impl PgExecutor<'_>, cluster: &str) -> Result<Option<Fact
 }
 
 pub async fn store_facts(db: impl PgExecutor<'_>, cluster: &str, facts: &Facts) -> Result<()> {
-    sqlx::query!("UPDATE clusters SET facts = $2 WHERE name = $1 AND facts IS DISTINCT FROM $2", cluster, Json(facts) as _)
-        .execute(db)
-        .await?;
+    sqlx::query!(
+        "UPDATE clusters SET facts = $2 WHERE name = $1 AND facts IS DISTINCT FROM $2",
+        cluster,
+        Json(facts) as _
+    )
+    .execute(db)
+    .await?;
     Ok(())
 }
 

@@ -77,7 +77,9 @@ impl Survey<'_> {
         let shares = accounts::load_shares(&mut *self.app.db.acquire().await?, self.cluster.name()).await?;
         let (grants, now) = (self.grants(Kind::Exception).await?, self.app.now());
         let priority_top = self.cluster.settings.priority_top.get();
-        let targets = accounts::Scene { now, shares: &shares, grants: &grants, seen: stored, facts, records, priority_top }.targets();
+        let targets =
+            accounts::Scene { now, shares: &shares, grants: &grants, seen: stored, facts, records, priority_top }
+                .targets();
         Ok(View { now, grants, targets })
     }
 
@@ -92,7 +94,8 @@ impl Survey<'_> {
         let jobs = scheduler.jobs(Some(&owners)).await?;
         let points = scheduler.boost_points(&owners).await?;
         let (levels, boost_with) = (&boosts::levels(settings, Some(facts)), settings.boost_with);
-        let targets = boosts::Scene { now, grants: &grants, jobs: &jobs, points: &points, records, levels, boost_with }.targets();
+        let targets =
+            boosts::Scene { now, grants: &grants, jobs: &jobs, points: &points, records, levels, boost_with }.targets();
         Ok(View { now, grants, targets })
     }
 
@@ -112,12 +115,16 @@ impl Survey<'_> {
             let mut tx = self.app.db.begin().await?;
             capacity::store_nodes(&mut tx, name, now, &nodes, &jobs, &seen).await?;
             for grant in unmade {
-                crowded_out.extend(lifecycle::recheck_nodes(&mut tx, self.app, name, grant).await?.map(|why| (grant.id, why)));
+                crowded_out
+                    .extend(lifecycle::recheck_nodes(&mut tx, self.app, name, grant).await?.map(|why| (grant.id, why)));
             }
             tx.commit().await?;
             grants = self.grants(Kind::Reservation).await?;
         }
-        let scene = |jobs: &[_]| reservations::Scene { now, grants: &grants, seen: &seen, jobs, records, crowded_out: &crowded_out }.targets();
+        let scene = |jobs: &[_]| {
+            reservations::Scene { now, grants: &grants, seen: &seen, jobs, records, crowded_out: &crowded_out }
+                .targets()
+        };
         let mut targets = scene(&jobs);
         // Only a take-back needs to know which jobs are inside, and a large queue is slow to read.
         if targets.iter().any(|target| target.take_back && target.observed.as_ref() != Some(&target.wanted)) {

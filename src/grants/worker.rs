@@ -59,8 +59,13 @@ impl<'a> Worker<'a> {
             self.outages = 0;
             ledger.records = advance(std::mem::take(&mut ledger.records), &view, &written);
             let plan = plan(&ledger.records, &view);
-            let writes = cluster.settings.apply == Apply::Automatic && !store::is_paused(&app.db, cluster.name()).await?;
-            let waiting = plan.iter().filter(|_| !writes).map(|planned| cluster.scheduler.command(&planned.step, &facts)).collect_vec();
+            let writes =
+                cluster.settings.apply == Apply::Automatic && !store::is_paused(&app.db, cluster.name()).await?;
+            let waiting = plan
+                .iter()
+                .filter(|_| !writes)
+                .map(|planned| cluster.scheduler.command(&planned.step, &facts))
+                .collect_vec();
 
             let mut tx = app.db.begin().await?;
             ledger.save_all(&mut tx).await?;
@@ -89,7 +94,13 @@ impl<'a> Worker<'a> {
     }
 
     /// Runs the steps, and gives the fields whose commands all reported success.
-    async fn write(&self, plan: Vec<Planned>, ledger: &mut Ledger<'_>, facts: &Facts, boundary: Option<Time>) -> Result<BTreeSet<Key>> {
+    async fn write(
+        &self,
+        plan: Vec<Planned>,
+        ledger: &mut Ledger<'_>,
+        facts: &Facts,
+        boundary: Option<Time>,
+    ) -> Result<BTreeSet<Key>> {
         let (mut written, mut failed) = (BTreeSet::new(), BTreeSet::new());
         let mut remaining = plan.into_iter();
         while let Some(planned) = remaining.as_slice().first() {
@@ -127,8 +138,10 @@ impl<'a> Worker<'a> {
         ledger.save(&mut tx, planned.keys.iter()).await?;
         // A retry is not news, and would flood the trail.
         if !planned.alone {
-            let entry = || Entry::new(EntryKind::Command, format!("sent a command to {}", self.cluster.name())).note(&command);
-            let entries = if grants.is_empty() { vec![entry()] } else { grants.iter().map(|grant| entry().on(*grant)).collect() };
+            let entry =
+                || Entry::new(EntryKind::Command, format!("sent a command to {}", self.cluster.name())).note(&command);
+            let entries =
+                if grants.is_empty() { vec![entry()] } else { grants.iter().map(|grant| entry().on(*grant)).collect() };
             for entry in entries {
                 entry.write(&mut tx, self.app.now()).await?;
             }
@@ -136,7 +149,11 @@ impl<'a> Worker<'a> {
         tx.commit().await?;
 
         let answer = self.cluster.scheduler.run(&planned.step, facts).await;
-        tracing::info!(cluster = self.cluster.name(), command, error = answer.as_ref().err().map(tracing::field::display));
+        tracing::info!(
+            cluster = self.cluster.name(),
+            command,
+            error = answer.as_ref().err().map(tracing::field::display)
+        );
         let now = self.app.now();
         update(&mut ledger.records, &planned.keys, |record| match &answer {
             Ok(()) => record.delivered_at = Some(now),
@@ -168,7 +185,9 @@ impl<'a> Worker<'a> {
     fn next_pass(&self, view: &View, records: &Records, commands_wait: bool) -> Time {
         let interval = match self.lane {
             _ if commands_wait => MANUAL_INTERVAL,
-            Lane::Boosts if !view.grants.is_empty() => TimeDelta::seconds(self.cluster.settings.boost_poll_seconds.get().into()),
+            Lane::Boosts if !view.grants.is_empty() => {
+                TimeDelta::seconds(self.cluster.settings.boost_poll_seconds.get().into())
+            }
             _ => IDLE_INTERVAL,
         };
         let due = records.values().filter_map(|record| match record.status {
@@ -210,7 +229,12 @@ fn plan(records: &Records, view: &View) -> Vec<Planned> {
             () => Urgency::Grant,
         };
         let (keys, alone) = (vec![target.key.clone()], record.attempts > 0);
-        planned.extend(target.steps.iter().map(|step| Planned { step: step.clone(), keys: keys.clone(), urgency, alone }));
+        planned.extend(target.steps.iter().map(|step| Planned {
+            step: step.clone(),
+            keys: keys.clone(),
+            urgency,
+            alone,
+        }));
     }
     batch(planned)
 }

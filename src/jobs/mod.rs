@@ -38,7 +38,10 @@ pub async fn store(db: &mut PgConnection, cluster: &str, jobs: &[Job]) -> Result
     .execute(&mut *db)
     .await?;
 
-    let parents = sqlx::query!(r#"SELECT account, parent AS "parent!" FROM seen_accounts WHERE cluster = $1 AND parent IS NOT NULL"#, cluster);
+    let parents = sqlx::query!(
+        r#"SELECT account, parent AS "parent!" FROM seen_accounts WHERE cluster = $1 AND parent IS NOT NULL"#,
+        cluster
+    );
     let parents = parents.fetch_all(&mut *db).await?.into_iter().map(|row| (row.account, row.parent)).collect();
     sqlx::query!(
         "WITH gone AS (DELETE FROM seen_usage WHERE cluster = $1 AND NOT $2::jsonb ? account)

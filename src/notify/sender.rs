@@ -25,8 +25,9 @@ pub struct Sender {
 
 impl Sender {
     pub fn new(app: &App, mail: &Mail) -> anyhow::Result<Self> {
-        let transport = AsyncSmtpTransport::<Tokio1Executor>::from_url(&mail.url)
-            .context("mail.url must be like smtp://host:25, smtp://user:password@host:587?tls=required or smtps://host")?;
+        let transport = AsyncSmtpTransport::<Tokio1Executor>::from_url(&mail.url).context(
+            "mail.url must be like smtp://host:25, smtp://user:password@host:587?tls=required or smtps://host",
+        )?;
         Ok(Self { app: app.clone(), from: mail.from.clone(), transport: transport.build() })
     }
 
@@ -88,9 +89,14 @@ impl Sender {
                 tracing::warn!(mail = mail.id, "cannot send mail: {error}");
                 // 5 s, doubling to about 40 minutes.
                 let due_at = self.app.now() + TimeDelta::seconds(5 << (mail.attempts - 1).min(9));
-                sqlx::query!("UPDATE outbox SET due_at = $2, error = $3 WHERE id = $1", mail.id, due_at, error.to_string())
-                    .execute(db)
-                    .await?;
+                sqlx::query!(
+                    "UPDATE outbox SET due_at = $2, error = $3 WHERE id = $1",
+                    mail.id,
+                    due_at,
+                    error.to_string()
+                )
+                .execute(db)
+                .await?;
             }
         }
         Ok(true)

@@ -41,7 +41,9 @@ fn check_name(name: &str) -> Result<String> {
 }
 
 async fn find(db: &mut PgConnection, actor: &Actor, name: &str) -> Result<Group> {
-    let group = sqlx::query_as!(Group, "SELECT id, name FROM groups WHERE folded = $1", name.to_lowercase()).fetch_optional(db).await?;
+    let group = sqlx::query_as!(Group, "SELECT id, name FROM groups WHERE folded = $1", name.to_lowercase())
+        .fetch_optional(db)
+        .await?;
     group.filter(|group| actor.sees(group.id)).ok_or(Error::NotFound)
 }
 
@@ -49,7 +51,9 @@ pub async fn create(app: &App, actor: &Actor, name: &str) -> Result<String> {
     actor.require_admin()?;
     let name = check_name(name)?;
     let mut tx = app.db.begin().await?;
-    sqlx::query!("INSERT INTO groups (name, folded) VALUES ($1, $2)", name, name.to_lowercase()).execute(&mut *tx).await?;
+    sqlx::query!("INSERT INTO groups (name, folded) VALUES ($1, $2)", name, name.to_lowercase())
+        .execute(&mut *tx)
+        .await?;
     Entry::change(actor, format!("made the group {name}")).write(&mut tx, app.now()).await?;
     tx.commit().await?;
     Ok(name)
@@ -60,7 +64,9 @@ pub async fn rename(app: &App, actor: &Actor, group: &str, name: &str) -> Result
     let group = find(&mut tx, actor, group).await?;
     actor.require_admin()?;
     let name = check_name(name)?;
-    sqlx::query!("UPDATE groups SET name = $2, folded = $3 WHERE id = $1", group.id.0, name, name.to_lowercase()).execute(&mut *tx).await?;
+    sqlx::query!("UPDATE groups SET name = $2, folded = $3 WHERE id = $1", group.id.0, name, name.to_lowercase())
+        .execute(&mut *tx)
+        .await?;
     Entry::change(actor, format!("renamed the group {} to {name}", group.name)).write(&mut tx, app.now()).await?;
     tx.commit().await?;
     Ok(name)
@@ -106,7 +112,9 @@ pub async fn set_role(app: &App, actor: &Actor, group: &str, login: &str, role: 
             format!("gave {} the role “{}” in {}", user.login, role.label(), group.name)
         }
         None => {
-            sqlx::query!("DELETE FROM group_members WHERE group_id = $1 AND user_id = $2", group.id.0, user.id.0).execute(&mut *tx).await?;
+            sqlx::query!("DELETE FROM group_members WHERE group_id = $1 AND user_id = $2", group.id.0, user.id.0)
+                .execute(&mut *tx)
+                .await?;
             format!("took {} out of {} and its shares", user.login, group.name)
         }
     };

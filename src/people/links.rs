@@ -24,11 +24,20 @@ fn spent() -> Error {
 }
 
 /// Makes a link and mails it. `inviter` is `None` for a reset. Gives the link's path.
-pub(super) async fn send_password_link(db: &mut PgConnection, app: &App, user: UserId, login: &Name, inviter: Option<&Actor>) -> Result<String> {
+pub(super) async fn send_password_link(
+    db: &mut PgConnection,
+    app: &App,
+    user: UserId,
+    login: &Name,
+    inviter: Option<&Actor>,
+) -> Result<String> {
     let site = &app.config.site.name;
     let (label, lifetime, subject, lead) = match inviter {
         Some(inviter) => {
-            let lead = format!("{} has given you an account at {site}, where you can ask for nodes, priority and higher limits.", inviter.name);
+            let lead = format!(
+                "{} has given you an account at {site}, where you can ask for nodes, priority and higher limits.",
+                inviter.name
+            );
             ("invitation", INVITATION_LIFETIME, format!("Your account at {site}"), lead)
         }
         None => {
@@ -36,7 +45,8 @@ pub(super) async fn send_password_link(db: &mut PgConnection, app: &App, user: U
             ("reset", RESET_LIFETIME, format!("Reset your password at {site}"), lead)
         }
     };
-    let secret = secrets::issue(&mut *db, app.now(), SecretKind::PasswordLink, Some(user), label, Some(lifetime)).await?;
+    let secret =
+        secrets::issue(&mut *db, app.now(), SecretKind::PasswordLink, Some(user), label, Some(lifetime)).await?;
     let letter = Letter {
         subject,
         lead,
@@ -84,13 +94,17 @@ pub async fn request_reset(app: &App, login_or_email: &str) -> Result<()> {
 
 /// The login that a password link is for.
 pub async fn password_link_holder(app: &App, secret: &str) -> Result<String> {
-    Ok(secrets::actor(app, SecretKind::PasswordLink, secret).await.map_err(|error| if matches!(error, Error::Unauthenticated) { spent() } else { error })?.login)
+    Ok(secrets::actor(app, SecretKind::PasswordLink, secret)
+        .await
+        .map_err(|error| if matches!(error, Error::Unauthenticated) { spent() } else { error })?
+        .login)
 }
 
 /// Gives the secret of a new session.
 pub async fn choose_password(app: &App, secret: &str, password: &str) -> Result<String> {
     password_link_holder(app, secret).await?;
-    let hash = passwords::hash(passwords::check(password).map_err(|message| Error::invalid("password", message))?).await?;
+    let hash =
+        passwords::hash(passwords::check(password).map_err(|message| Error::invalid("password", message))?).await?;
     let mut tx = app.db.begin().await?;
     let user = spend(&mut tx, secret).await?.ok_or_else(spent)?;
     let session = sign_in::set_password(&mut tx, app, user, &hash).await?;
@@ -99,7 +113,10 @@ pub async fn choose_password(app: &App, secret: &str, password: &str) -> Result<
 }
 
 async fn spend(db: &mut PgConnection, secret: &str) -> Result<Option<UserId>> {
-    let user = sqlx::query_scalar!(r#"DELETE FROM secrets WHERE hash = $1 RETURNING user_id AS "user: UserId""#, secrets::hash(secret));
+    let user = sqlx::query_scalar!(
+        r#"DELETE FROM secrets WHERE hash = $1 RETURNING user_id AS "user: UserId""#,
+        secrets::hash(secret)
+    );
     user.fetch_optional(db).await?.ok_or_else(spent)
 }
 

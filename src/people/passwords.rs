@@ -30,7 +30,8 @@ async fn in_turn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -
 
 pub async fn hash(password: &str) -> Result<String> {
     let password = password.to_owned();
-    let hash = in_turn(move || Argon2::default().hash_password(password.as_bytes()).map(|hash| hash.to_string())).await?;
+    let hash =
+        in_turn(move || Argon2::default().hash_password(password.as_bytes()).map(|hash| hash.to_string())).await?;
     Ok(hash.context("cannot hash a password")?)
 }
 
@@ -38,5 +39,9 @@ pub async fn hash(password: &str) -> Result<String> {
 pub async fn verify(password: &str, stored: Option<String>) -> Result<bool> {
     let Some(stored) = stored else { return hash(password).await.map(|_| false) };
     let password = password.to_owned();
-    in_turn(move || PasswordHash::new(&stored).is_ok_and(|hash| Argon2::default().verify_password(password.as_bytes(), &hash).is_ok())).await
+    in_turn(move || {
+        PasswordHash::new(&stored)
+            .is_ok_and(|hash| Argon2::default().verify_password(password.as_bytes(), &hash).is_ok())
+    })
+    .await
 }

@@ -27,7 +27,9 @@ pub async fn start_session(db: impl PgExecutor<'_>, app: &App, user: UserId) -> 
 
 async fn authenticate(app: &App, login: &str, password: &str) -> Result<Option<UserId>> {
     count_attempt(app, login).await?;
-    let user = sqlx::query!("SELECT id, password_hash FROM users WHERE login = $1 AND active", login).fetch_optional(&app.db).await?;
+    let user = sqlx::query!("SELECT id, password_hash FROM users WHERE login = $1 AND active", login)
+        .fetch_optional(&app.db)
+        .await?;
     let (id, stored) = user.map_or((None, None), |user| (Some(user.id), user.password_hash));
     if !passwords::verify(password, stored).await? {
         return Ok(None);
@@ -55,7 +57,9 @@ async fn count_attempt(app: &App, login: &str) -> Result<()> {
         return Ok(());
     }
     let wait = time::show_length(attempt.next_at.map(|at| at - app.now()).unwrap_or_default() + TimeDelta::seconds(30));
-    Err(Error::Throttled(format!("Too many wrong passwords for this login. Try again in {wait}, or reset your password.")))
+    Err(Error::Throttled(format!(
+        "Too many wrong passwords for this login. Try again in {wait}, or reset your password."
+    )))
 }
 
 async fn forget_attempts(db: impl PgExecutor<'_>, login: &str) -> Result<()> {
@@ -64,7 +68,9 @@ async fn forget_attempts(db: impl PgExecutor<'_>, login: &str) -> Result<()> {
 }
 
 pub async fn sign_out(app: &App, session: &str) -> Result<()> {
-    sqlx::query!("DELETE FROM secrets WHERE hash = $1 AND kind = 'session'", secrets::hash(session)).execute(&app.db).await?;
+    sqlx::query!("DELETE FROM secrets WHERE hash = $1 AND kind = 'session'", secrets::hash(session))
+        .execute(&app.db)
+        .await?;
     Ok(())
 }
 

@@ -20,7 +20,8 @@ pub struct Token {
 /// Gives the token itself, which cannot be shown again.
 pub async fn create(app: &App, actor: &Actor, login: &str, label: &str) -> Result<String> {
     require(actor.user_id().is_none() || actor.login == login, "You can make tokens only for yourself.")?;
-    let label = text::line(label, "Say what the token is for, like “laptop”.").map_err(|message| Error::invalid("label", message))?;
+    let label = text::line(label, "Say what the token is for, like “laptop”.")
+        .map_err(|message| Error::invalid("label", message))?;
     let mut tx = app.db.begin().await?;
     let user = users::find(&mut tx, login).await?;
     if !user.active {
@@ -33,13 +34,21 @@ pub async fn create(app: &App, actor: &Actor, login: &str, label: &str) -> Resul
 }
 
 pub async fn list(app: &App, actor: &Actor) -> Result<Vec<Token>> {
-    let tokens = sqlx::query_as!(Token, "SELECT id, label, created_at FROM secrets WHERE user_id = $1 AND kind = 'api_token' ORDER BY id", actor.id.0);
+    let tokens = sqlx::query_as!(
+        Token,
+        "SELECT id, label, created_at FROM secrets WHERE user_id = $1 AND kind = 'api_token' ORDER BY id",
+        actor.id.0
+    );
     Ok(tokens.fetch_all(&app.db).await?)
 }
 
 pub async fn revoke(app: &App, actor: &Actor, id: i64) -> Result<()> {
     let mut tx = app.db.begin().await?;
-    let label = sqlx::query_scalar!("DELETE FROM secrets WHERE id = $1 AND user_id = $2 AND kind = 'api_token' RETURNING label", id, actor.id.0);
+    let label = sqlx::query_scalar!(
+        "DELETE FROM secrets WHERE id = $1 AND user_id = $2 AND kind = 'api_token' RETURNING label",
+        id,
+        actor.id.0
+    );
     let label = label.fetch_optional(&mut *tx).await?.ok_or(Error::NotFound)?;
     Entry::change(actor, "revoked an API token").note(label).write(&mut tx, app.now()).await?;
     Ok(tx.commit().await?)

@@ -73,12 +73,17 @@ pub(super) struct NewUser {
 impl NewUser {
     pub async fn check(input: UserInput, password: Option<&str>) -> Result<Self> {
         let mut problems = Problems::default();
-        let login = problems.check("login", given(&input.login).map_or(Err("Enter a login: it cannot be empty.".into()), Name::identifier));
+        let login = problems.check(
+            "login",
+            given(&input.login).map_or(Err("Enter a login: it cannot be empty.".into()), Name::identifier),
+        );
         let name = given(&input.name).map(|name| problems.check("name", text::line(name, "Enter a name.")));
         let name = name.unwrap_or(login.as_ref().map(Name::to_string));
         let email = given(&input.email).and_then(|email| email.parse::<lettre::Address>().ok());
-        let email = problems.check("email", email.ok_or_else(|| "Enter an email address, like name@example.edu.".into()));
-        let cluster_login = given(&input.cluster_login).map_or(login.clone(), |own| problems.check("cluster_login", Name::identifier(own)));
+        let email =
+            problems.check("email", email.ok_or_else(|| "Enter an email address, like name@example.edu.".into()));
+        let cluster_login = given(&input.cluster_login)
+            .map_or(login.clone(), |own| problems.check("cluster_login", Name::identifier(own)));
         if cluster_login == Some(Name::root()) {
             let field = if given(&input.cluster_login).is_some() { "cluster_login" } else { "login" };
             problems.add(field, "Berth never acts for root on a cluster. Use a person's own login.");
@@ -89,7 +94,15 @@ impl NewUser {
             Some(password) => Some(passwords::hash(password).await?),
             None => None,
         };
-        Ok(Self { login, cluster_login, name, email: email.to_string(), site_role: input.site_role, active: input.active, password_hash })
+        Ok(Self {
+            login,
+            cluster_login,
+            name,
+            email: email.to_string(),
+            site_role: input.site_role,
+            active: input.active,
+            password_hash,
+        })
     }
 
     fn folded(&self) -> String {
@@ -117,7 +130,12 @@ impl NewUser {
 }
 
 /// With no password, they are invited by mail, and the path of their link is given too.
-pub async fn create(app: &App, actor: &Actor, input: UserInput, password: Option<&str>) -> Result<(User, Option<String>)> {
+pub async fn create(
+    app: &App,
+    actor: &Actor,
+    input: UserInput,
+    password: Option<&str>,
+) -> Result<(User, Option<String>)> {
     actor.require_admin()?;
     let new = NewUser::check(input, password).await?;
     let mut tx = app.db.begin().await?;
@@ -132,13 +150,21 @@ pub async fn create(app: &App, actor: &Actor, input: UserInput, password: Option
 }
 
 /// Deactivating someone ends their sign-ins, tokens and grants, and takes them off the schedulers.
-pub async fn update(app: &App, actor: &Actor, login: &str, change: impl FnOnce(UserInput) -> Result<UserInput>) -> Result<User> {
+pub async fn update(
+    app: &App,
+    actor: &Actor,
+    login: &str,
+    change: impl FnOnce(UserInput) -> Result<UserInput>,
+) -> Result<User> {
     actor.require_admin()?;
     let mut tx = grants::change_members(app).await?;
     let old = find(&mut tx, login).await?;
     let new = NewUser::check(change(old.to_input())?, None).await?;
     if new.login != old.login {
-        return Err(Error::invalid("login", "A portal login cannot change, because requests name it. The cluster login can."));
+        return Err(Error::invalid(
+            "login",
+            "A portal login cannot change, because requests name it. The cluster login can.",
+        ));
     }
     sqlx::query!(
         "UPDATE users SET cluster_login = $2, name = $3, email = $4, folded = $5, site_role = $6, active = $7 WHERE id = $1",
@@ -156,7 +182,8 @@ pub async fn update(app: &App, actor: &Actor, login: &str, change: impl FnOnce(U
         return Err(Error::invalid("site_role", "This is the last admin. Make someone else an admin first."));
     }
     if !new.active {
-        secrets::revoke_all(&mut tx, old.id, &[SecretKind::Session, SecretKind::ApiToken, SecretKind::PasswordLink]).await?;
+        secrets::revoke_all(&mut tx, old.id, &[SecretKind::Session, SecretKind::ApiToken, SecretKind::PasswordLink])
+            .await?;
     } else if new.email != old.email {
         // A link that went to the wrong address must not stay good.
         secrets::revoke_all(&mut tx, old.id, &[SecretKind::PasswordLink]).await?;
@@ -169,7 +196,11 @@ pub async fn update(app: &App, actor: &Actor, login: &str, change: impl FnOnce(U
         ("Role", old.site_role.label(), new.site_role.label()),
         ("Active", active(old.active), active(new.active)),
     ];
-    let changes = fields.iter().filter(|(_, old, new)| old != new).map(|(label, old, new)| format!("{label}: {old} → {new}")).join("\n");
+    let changes = fields
+        .iter()
+        .filter(|(_, old, new)| old != new)
+        .map(|(label, old, new)| format!("{label}: {old} → {new}"))
+        .join("\n");
     if !changes.is_empty() {
         Entry::change(actor, format!("changed the user {}", old.login)).note(changes).write(&mut tx, app.now()).await?;
     }
@@ -181,13 +212,18 @@ pub async fn update(app: &App, actor: &Actor, login: &str, change: impl FnOnce(U
 /// `None` goes back to the site's zone.
 pub async fn set_time_zone(app: &App, actor: &Actor, zone: Option<&str>) -> Result<()> {
     let zone = zone.map(|zone| zone.trim().parse::<Tz>()).transpose();
-    let zone = zone.map_err(|_| Error::invalid("time_zone", "Enter a zone's name, like Europe/Zurich or America/Chicago."))?;
-    sqlx::query!("UPDATE users SET time_zone = $2 WHERE id = $1", actor.id.0, zone.map(|zone| zone.name())).execute(&app.db).await?;
+    let zone =
+        zone.map_err(|_| Error::invalid("time_zone", "Enter a zone's name, like Europe/Zurich or America/Chicago."))?;
+    sqlx::query!("UPDATE users SET time_zone = $2 WHERE id = $1", actor.id.0, zone.map(|zone| zone.name()))
+        .execute(&app.db)
+        .await?;
     Ok(())
 }
 
 pub(super) async fn admin_count(db: impl PgExecutor<'_>) -> Result<i64> {
-    Ok(sqlx::query_scalar!(r#"SELECT count(*) AS "count!" FROM users WHERE site_role = 'admin' AND active"#).fetch_one(db).await?)
+    Ok(sqlx::query_scalar!(r#"SELECT count(*) AS "count!" FROM users WHERE site_role = 'admin' AND active"#)
+        .fetch_one(db)
+        .await?)
 }
 
 pub(super) async fn find(db: &mut PgConnection, login: &str) -> Result<User> {

@@ -61,10 +61,16 @@ impl Parties<'_> {
     pub fn check_direct_grant(&self, actor: &Actor, step: RequestState) -> Result<()> {
         actor.require_admin()?;
         if step != RequestState::AwaitingAdmin {
-            return Err(Error::invalid("direct", "The group's supervisor has to approve this first, so it cannot be granted directly."));
+            return Err(Error::invalid(
+                "direct",
+                "The group's supervisor has to approve this first, so it cannot be granted directly.",
+            ));
         }
         if self.benefits(actor.id, &actor.login) {
-            return Err(Error::invalid("direct", "You cannot grant directly what you own or are named in. File it for another admin."));
+            return Err(Error::invalid(
+                "direct",
+                "You cannot grant directly what you own or are named in. File it for another admin.",
+            ));
         }
         Ok(())
     }

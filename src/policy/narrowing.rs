@@ -13,10 +13,17 @@ pub fn check_narrower(asked: &Terms, granted: &Terms, levels: &[Name], now: Time
         }
     };
     let start = asked.window(now).starts_at;
-    refuse(granted.window(now).starts_at < start, "starts_at", format!("Start at {} or later.", time::show(start, zone)));
+    refuse(
+        granted.window(now).starts_at < start,
+        "starts_at",
+        format!("Start at {} or later.", time::show(start, zone)),
+    );
     refuse(granted.ends_at > asked.ends_at, "ends_at", format!("End by {}.", time::show_end(asked.ends_at, zone)));
     match (&asked.ask, &granted.ask) {
-        (Ask::Reservation { partition, nodes, users }, Ask::Reservation { partition: new_partition, nodes: new_nodes, users: new_users }) => {
+        (
+            Ask::Reservation { partition, nodes, users },
+            Ask::Reservation { partition: new_partition, nodes: new_nodes, users: new_users },
+        ) => {
             refuse(new_partition != partition, "partition", format!("Keep the partition {partition}."));
             refuse(new_nodes > nodes, "nodes", format!("Enter at most {nodes}."));
             refuse(!new_users.iter().all(|user| users.contains(user)), "users", "Add no one.".into());
@@ -31,7 +38,8 @@ pub fn check_narrower(asked: &Terms, granted: &Terms, levels: &[Name], now: Time
             refuse(new_scope != scope, new_scope.field(), format!("This is about the {}.", scope.noun()));
             for (resource, amount) in new_amounts.iter() {
                 let most = amounts.get(resource);
-                let limit = most.map_or("Leave this empty.".into(), |most| format!("Enter at most {}.", resource.number(most)));
+                let limit =
+                    most.map_or("Leave this empty.".into(), |most| format!("Enter at most {}.", resource.number(most)));
                 refuse(Some(amount) > most, &format!("{}.{}", new_scope.field(), resource.field()), limit);
             }
         }

@@ -7,10 +7,12 @@ use sqlx::PgConnection;
 use super::check::Subject;
 use crate::app::App;
 use crate::error::{Error, Result};
-use crate::grants::chain::{Chain, Limits};
+use crate::grants::chain::{Chain, Limits, Raise};
 use crate::grants::preview::{Commands, Steps};
 use crate::values::text::{count, grouped, list};
-use crate::values::{Amounts, Ask, JobId, Name, Problems, RequestId, Resource, Scope, Terms, Time, Window, hostlist, time};
+use crate::values::{
+    Amounts, Ask, JobId, Name, Problems, RequestId, Resource, Scope, Terms, Time, Window, hostlist, time,
+};
 use crate::{capacity, grants, jobs};
 
 pub struct LimitChange {
@@ -24,7 +26,7 @@ pub struct Assessment {
     pub facts: Vec<(String, String)>,
     pub warnings: Vec<String>,
     pub changes: Vec<LimitChange>,
-    /// For an exception, the limits that it raises.
+    /// For an exception, the limits as they would be with it.
     pub limits: Option<Limits>,
     /// Only for those who may see them, and only once the scheduler has been read.
     pub commands: Option<Commands>,
@@ -60,7 +62,11 @@ impl Assessor<'_> {
             Ask::Boost { jobs, level } => {
                 let covered = self.boost(db, jobs, &mut found).await?;
                 let levels = self.app.cluster(cluster).map(|cluster| grants::levels(&cluster.settings, facts.as_ref()));
-                levels.into_iter().flatten().find(|known| known.name == *level).map(|level| Steps::boost(&covered, level.points))
+                levels
+                    .into_iter()
+                    .flatten()
+                    .find(|known| known.name == *level)
+                    .map(|level| Steps::boost(&covered, level.points))
             }
             Ask::Exception { scope, amounts } => {
                 let chain = self.chain(db).await?;
@@ -68,7 +74,10 @@ impl Assessor<'_> {
                 Some(Steps::exception(&chain, *scope, amounts, window))
             }
         };
-        found.commands = steps.zip(facts).zip(self.app.cluster(cluster)).map(|((steps, facts), cluster)| steps.commands(cluster, &facts));
+        found.commands = steps
+            .zip(facts)
+            .zip(self.app.cluster(cluster))
+            .map(|((steps, facts), cluster)| steps.commands(cluster, &facts));
         Ok(found)
     }
 
@@ -96,13 +105,22 @@ impl Assessor<'_> {
         found.fact("Would get", format!("{}: {hardware}", hostlist::compress(&picked)));
         let hours = |amount: u64| grouped((amount as f64 * window.length().as_seconds_f64() / 3600.0).ceil() as u64);
         let costs = [(Resource::Cores, "core-hours"), (Resource::Gpus, "GPU-hours")];
-        found.fact("Cost", list(costs.iter().filter_map(|(resource, unit)| Some(format!("{} {unit}", hours(hardware.get(resource)?))))));
+        found.fact(
+            "Cost",
+            list(
+                costs.iter().filter_map(|(resource, unit)| Some(format!("{} {unit}", hours(hardware.get(resource)?)))),
+            ),
+        );
 
         let chain = self.chain(db).await?;
         for (resource, amount) in hardware.iter() {
             let own = chain.member.lowest(resource, window).map(|limit| ("each member's limit".to_owned(), limit));
-            let joint = chain.bound_above(Scope::PerMember, resource, window).map(|(name, limit)| (format!("the ceiling of {name}"), limit));
-            if let Some((which, limit)) = own.into_iter().chain(joint).min_by_key(|(_, limit)| *limit).filter(|(_, limit)| *limit < amount) {
+            let joint = chain
+                .bound_above(Scope::PerMember, resource, window)
+                .map(|(name, limit)| (format!("the ceiling of {name}"), limit));
+            if let Some((which, limit)) =
+                own.into_iter().chain(joint).min_by_key(|(_, limit)| *limit).filter(|(_, limit)| *limit < amount)
+            {
                 found.warnings.push(format!(
                     "A reservation lifts no limit. These nodes hold {}, but {which} is {}. To fill them, ask for an exception too.",
                     resource.quantity(amount),
@@ -128,18 +146,34 @@ impl Assessor<'_> {
         Ok(waiting.iter().map(|job| job.id).collect())
     }
 
-    fn exception(&self, chain: &Chain, scope: Scope, amounts: &Amounts, window: Window, found: &mut Assessment) -> Result<()> {
+    fn exception(
+        &self,
+        chain: &Chain,
+        scope: Scope,
+        amounts: &Amounts,
+        window: Window,
+        found: &mut Assessment,
+    ) -> Result<()> {
         let (limits, mut problems) = (chain.limits(scope), Problems::default());
-        let raises_any = amounts.iter().any(|(resource, asked)| limits.standing.get(resource).is_some_and(|standing| standing < asked));
+        let raises_any = amounts
+            .iter()
+            .any(|(resource, asked)| limits.standing.get(resource).is_some_and(|standing| standing < asked));
         for (resource, asked) in amounts.iter() {
             let field = format!("{}.{}", scope.field(), resource.field());
             let Some(standing) = limits.standing.get(resource) else {
-                problems.add(&field, format!("There is no {} on {} here, so there is nothing to raise.", scope.noun(), resource.noun()));
+                problems.add(
+                    &field,
+                    format!("There is no {} on {} here, so there is nothing to raise.", scope.noun(), resource.noun()),
+                );
                 continue;
             };
-            let above = chain.bound_above(scope, resource, window).filter(|(_, limit)| *limit < asked && standing < asked);
+            let above =
+                chain.bound_above(scope, resource, window).filter(|(_, limit)| *limit < asked && standing < asked);
             if asked < standing || !raises_any {
-                problems.add(&field, format!("Enter the new total, which must be above the present {}.", resource.quantity(standing)));
+                problems.add(
+                    &field,
+                    format!("Enter the new total, which must be above the present {}.", resource.quantity(standing)),
+                );
             } else if let Some((name, limit)) = above {
                 let limit = resource.quantity(limit);
                 problems.add(&field, format!("The ceiling of {name}, {limit}, would still bind. Ask for no more than that, or have it raised first for the same time."));
@@ -150,14 +184,20 @@ impl Assessor<'_> {
         let overlapping = limits.raises.iter().filter(|raise| raise.window.overlaps(&window));
         found.warnings.extend(overlapping.map(|raise| {
             let until: Time = raise.window.ends_at;
-            format!("Exception #{} allows {} until {}. Where they overlap, the highest applies.", raise.request, raise.amounts, time::show_end(until, self.zone))
+            format!(
+                "Another exception allows {} until {}. Where they overlap, the highest applies.",
+                raise.amounts,
+                time::show_end(until, self.zone)
+            )
         }));
         let affected = match scope {
             Scope::Ceiling => format!("Everyone in {}", self.subject.share.name),
             Scope::PerMember => format!("Only {}", self.subject.owner.name),
         };
         found.fact("Applies to", affected);
-        found.limits = Some(limits.clone());
+        let asked = Raise { request: None, amounts: amounts.clone(), window };
+        found.limits =
+            Some(Limits { raises: limits.raises.iter().cloned().chain([asked]).collect(), ..limits.clone() });
         Ok(())
     }
 }
@@ -173,10 +213,17 @@ pub async fn require_partition(db: &mut PgConnection, cluster: &str, name: &str,
     let partitions = capacity::partitions(db, cluster).await?;
     match partitions.iter().find(|partition| *partition.name == *name) {
         Some(partition) if nodes <= partition.nodes => Ok(partition.nodes),
-        Some(partition) => Err(Error::invalid("nodes", format!("{name} has {}. Ask for no more than that.", count(partition.nodes, "node")))),
-        None if partitions.is_empty() => {
-            Err(Error::invalid("partition", format!("Berth has not been able to read the nodes of {cluster} yet. Try again shortly.")))
-        }
-        None => Err(Error::invalid("partition", format!("The partitions of {cluster} are {}.", list(partitions.iter().map(|p| &p.name))))),
+        Some(partition) => Err(Error::invalid(
+            "nodes",
+            format!("{name} has {}. Ask for no more than that.", count(partition.nodes, "node")),
+        )),
+        None if partitions.is_empty() => Err(Error::invalid(
+            "partition",
+            format!("Berth has not been able to read the nodes of {cluster} yet. Try again shortly."),
+        )),
+        None => Err(Error::invalid(
+            "partition",
+            format!("The partitions of {cluster} are {}.", list(partitions.iter().map(|p| &p.name))),
+        )),
     }
 }

@@ -36,7 +36,11 @@ pub async fn subject(db: &mut PgConnection, actor: &Actor, input: &RequestInput)
 }
 
 pub async fn find_share(db: &mut PgConnection, actor: &Actor, name: &str) -> Result<Option<OnShare>> {
-    let share = sqlx::query_as!(OnShare, "SELECT id, name, cluster, account, group_id FROM shares WHERE name = $1", name.to_lowercase());
+    let share = sqlx::query_as!(
+        OnShare,
+        "SELECT id, name, cluster, account, group_id FROM shares WHERE name = $1",
+        name.to_lowercase()
+    );
     Ok(share.fetch_optional(db).await?.filter(|share| actor.sees(share.group_id)))
 }
 
@@ -54,15 +58,26 @@ pub fn level_names(app: &App, cluster: &str) -> Result<Vec<Name>> {
 
 impl Subject {
     /// `previous` are the terms that this edits: their start may have passed meanwhile.
-    pub fn read_terms(&self, app: &App, actor: &Actor, input: &RequestInput, previous: Option<&Terms>, problems: &mut Problems) -> Result<Option<Terms>> {
+    pub fn read_terms(
+        &self,
+        app: &App,
+        actor: &Actor,
+        input: &RequestInput,
+        previous: Option<&Terms>,
+        problems: &mut Problems,
+    ) -> Result<Option<Terms>> {
         let (levels, now) = (&level_names(app, &self.share.cluster)?, app.now());
-        let terms = input.terms(&Reading { kind: self.kind, owner: &self.owner.login, levels, zone: actor.zone, now }, problems);
+        let terms = input
+            .terms(&Reading { kind: self.kind, owner: &self.owner.login, levels, zone: actor.zone, now }, problems);
         let today = now.with_timezone(&actor.zone).date_naive().to_string();
         let start = terms.as_ref().and_then(|terms| terms.starts_at);
         let is_excused = start == previous.and_then(|terms| terms.starts_at) || given(&input.starts_at) == Some(&today);
         if start.is_some_and(|start| start < now - START_SLACK) && !is_excused {
             let now = time::show(now, actor.zone);
-            problems.add("starts_at", format!("The start has passed: it is now {now}. Leave it empty to start on approval."));
+            problems.add(
+                "starts_at",
+                format!("The start has passed: it is now {now}. Leave it empty to start on approval."),
+            );
         }
         Ok(terms)
     }
@@ -86,7 +101,8 @@ impl Subject {
         }
         let strangers = named.iter().filter(|login| !found.logins.contains(login)).collect_vec();
         if !strangers.is_empty() {
-            let message = format!("Only members of {} can use its reservations. Leave out {}.", self.share.name, list(strangers));
+            let message =
+                format!("Only members of {} can use its reservations. Leave out {}.", self.share.name, list(strangers));
             return Err(Error::invalid("users", message));
         }
         Ok(found.cluster_logins.into_iter().sorted().collect())

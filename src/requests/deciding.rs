@@ -71,18 +71,28 @@ pub async fn approve(
     Ok(request)
 }
 
-pub async fn decline(app: &App, actor: &Actor, id: RequestId, basis: Basis, verdict: Verdict, note: &str) -> Result<Request> {
+pub async fn decline(
+    app: &App,
+    actor: &Actor,
+    id: RequestId,
+    basis: Basis,
+    verdict: Verdict,
+    note: &str,
+) -> Result<Request> {
     let (mut tx, now) = (app.db.begin().await?, app.now());
     let mut request = request::lock(&mut tx, actor, id, now).await?;
     require_decidable(&mut tx, app, actor, &request, basis).await?;
     let (state, summary, if_empty) = match verdict {
-        Verdict::Reject => (RequestState::Rejected, "rejected it", "Say why you reject it. The requester will read this."),
+        Verdict::Reject => {
+            (RequestState::Rejected, "rejected it", "Say why you reject it. The requester will read this.")
+        }
         Verdict::Return => (RequestState::ChangesRequested, "returned it for changes", "Say what should change."),
     };
     let note = text::required(text::paragraphs(note), if_empty).map_err(|message| Error::invalid("note", message))?;
     set_state(&mut tx, id, state).await?;
     Entry::new(EntryKind::Decision, summary).by(actor).on(id).note(&note).write(&mut tx, now).await?;
-    let notice = Notice::new(state.label(), format!("{} {summary}.", actor.name)).quoting(&note).except(actor.user_id());
+    let notice =
+        Notice::new(state.label(), format!("{} {summary}.", actor.name)).quoting(&note).except(actor.user_id());
     notice.send(&mut tx, now, app.zone(), id, &[Audience::Requesters, Audience::Participants]).await?;
     tx.commit().await?;
     request.state = state;
@@ -104,7 +114,11 @@ pub async fn preview_approval(
 }
 
 /// What approving these as asked, in this order, would do.
-pub async fn preview_approvals(app: &App, actor: &Actor, chosen: &[(RequestId, Basis)]) -> Result<Vec<(Request, Result<Assessment>)>> {
+pub async fn preview_approvals(
+    app: &App,
+    actor: &Actor,
+    chosen: &[(RequestId, Basis)],
+) -> Result<Vec<(Request, Result<Assessment>)>> {
     let db = &mut *app.db.acquire().await?;
     let (mut previews, mut tentative) = (Vec::new(), Vec::new());
     for (id, basis) in chosen {
@@ -125,21 +139,40 @@ impl Request {
 
     pub(super) fn submit_line(&self, app: &App, terms: &Terms, scheduler_name: Option<&Name>) -> Option<String> {
         let partition = if let Ask::Reservation { partition, .. } = &terms.ask { Some(partition) } else { None };
-        Some(app.cluster(&self.share.cluster)?.scheduler.submit_line(&self.share.account, scheduler_name.zip(partition)))
+        Some(
+            app.cluster(&self.share.cluster)?.scheduler.submit_line(&self.share.account, scheduler_name.zip(partition)),
+        )
     }
 }
 
-pub(super) async fn assess(db: &mut PgConnection, app: &App, actor: &Actor, request: &Request, terms: &Terms, tentative: &mut Tentative) -> Result<Assessment> {
+pub(super) async fn assess(
+    db: &mut PgConnection,
+    app: &App,
+    actor: &Actor,
+    request: &Request,
+    terms: &Terms,
+    tentative: &mut Tentative,
+) -> Result<Assessment> {
     let commands_for = actor.reads_all().then_some(request.id);
     Assessor { app, subject: &request.subject(), zone: actor.zone, commands_for }.assess(db, terms, tentative).await
 }
 
-fn lessened(app: &App, actor: &Actor, request: &Request, lessen: impl FnOnce(RequestInput) -> Result<RequestInput>) -> Result<Terms> {
+fn lessened(
+    app: &App,
+    actor: &Actor,
+    request: &Request,
+    lessen: impl FnOnce(RequestInput) -> Result<RequestInput>,
+) -> Result<Terms> {
     let standing = request.filed_terms()?;
     let before = request.to_input(Some(standing), actor.zone);
     let after = lessen(before.clone())?;
-    if (after.kind, &after.share, &after.owner, &after.reason) != (before.kind, &before.share, &before.owner, &before.reason) {
-        return Err(Error::invalid("granted", "An approval cannot change the kind, share, owner or reason. Return it for changes."));
+    if (after.kind, &after.share, &after.owner, &after.reason)
+        != (before.kind, &before.share, &before.owner, &before.reason)
+    {
+        return Err(Error::invalid(
+            "granted",
+            "An approval cannot change the kind, share, owner or reason. Return it for changes.",
+        ));
     }
     let mut problems = Problems::default();
     let terms = request.subject().read_terms(app, actor, &after, Some(standing), &mut problems)?;
@@ -148,7 +181,13 @@ fn lessened(app: &App, actor: &Actor, request: &Request, lessen: impl FnOnce(Req
     Ok(policy::check_narrower(standing, &terms, &levels, app.now(), actor.zone).finish(Some(terms))?)
 }
 
-async fn require_decidable(db: &mut PgConnection, app: &App, actor: &Actor, request: &Request, basis: Basis) -> Result<()> {
+async fn require_decidable(
+    db: &mut PgConnection,
+    app: &App,
+    actor: &Actor,
+    request: &Request,
+    basis: Basis,
+) -> Result<()> {
     let is_approver = actor.is_admin() || actor.supervises(request.share.group_id);
     require(is_approver, "Only the group's supervisors and site admins decide on requests.")?;
     let terms = request.filed_terms()?;
@@ -175,7 +214,12 @@ pub(super) async fn require_current(db: &mut PgConnection, request: &Request, ba
     let decision = events.iter().rfind(|event| event.kind == EntryKind::Decision).filter(|_| !same_state);
     let news = edits.chain(decision).sorted_by_key(|event| event.id).map(|event| match event.note.as_str() {
         "" => format!("{} {}.", event.actor, event.summary),
-        note => format!("{} {}: {}.", event.actor, event.summary, text::excerpt(&note.replace('\n', "; "), 400).trim_end_matches('.')),
+        note => format!(
+            "{} {}: {}.",
+            event.actor,
+            event.summary,
+            text::excerpt(&note.replace('\n', "; "), 400).trim_end_matches('.')
+        ),
     });
     let standing = format!("It now stands at revision {}: {}.", request.revision, request.state.label().to_lowercase());
     Err(Error::conflict(news.chain([standing]).join(" ")))
@@ -187,7 +231,15 @@ pub(super) async fn set_state(db: &mut PgConnection, id: RequestId, state: Reque
 }
 
 /// Takes the request's present step, and gives the state that follows.
-pub(super) async fn record_approval(db: &mut PgConnection, app: &App, actor: &Actor, request: &Request, terms: &Terms, summary: &str, note: &str) -> Result<RequestState> {
+pub(super) async fn record_approval(
+    db: &mut PgConnection,
+    app: &App,
+    actor: &Actor,
+    request: &Request,
+    terms: &Terms,
+    summary: &str,
+    note: &str,
+) -> Result<RequestState> {
     let next = policy::step_after(request.state);
     sqlx::query!(
         "WITH approval AS (INSERT INTO approvals (request_id, revision, step, approver_id, at) VALUES ($1, $2, $3, $4, $5))
@@ -209,16 +261,32 @@ pub(super) async fn record_approval(db: &mut PgConnection, app: &App, actor: &Ac
     Ok(next)
 }
 
-pub(super) async fn grant(db: &mut PgConnection, app: &App, actor: &Actor, request: &Request, terms: &Terms, note: &str) -> Result<()> {
+pub(super) async fn grant(
+    db: &mut PgConnection,
+    app: &App,
+    actor: &Actor,
+    request: &Request,
+    terms: &Terms,
+    note: &str,
+) -> Result<()> {
     let (share, window) = (&request.share, terms.window(app.now()));
     if window.length() <= chrono::TimeDelta::zero() {
         return Err(Error::conflict("Its window has passed, so it has lapsed."));
     }
-    let new = NewGrant { request: request.id, cluster: &share.cluster, share: share.id, owner: request.owner.id, ask: &terms.ask, window };
+    let new = NewGrant {
+        request: request.id,
+        cluster: &share.cluster,
+        share: share.id,
+        owner: request.owner.id,
+        ask: &terms.ask,
+        window,
+    };
     let scheduler_name = grants::create(db, app, new).await?;
-    let submit = request.submit_line(app, terms, scheduler_name.as_ref()).map(|line| format!("Submit jobs with: {line}"));
+    let submit =
+        request.submit_line(app, terms, scheduler_name.as_ref()).map(|line| format!("Submit jobs with: {line}"));
     let closing = submit.iter().map(String::as_str).chain([request.kind.at_the_end()]).join("\n");
-    let lead = format!("{} approved this {}. Its page shows when the scheduler has it.", actor.name, request.kind.word());
+    let lead =
+        format!("{} approved this {}. Its page shows when the scheduler has it.", actor.name, request.kind.word());
     let notice = Notice::new("Approved", lead).quoting(note).closing(closing).except(actor.user_id());
     notice.send(db, app.now(), app.zone(), request.id, &[Audience::Requesters, Audience::Participants]).await
 }
@@ -227,7 +295,13 @@ pub(super) fn deciders_of(step: RequestState) -> Audience {
     if step == RequestState::AwaitingSupervisor { Audience::Supervisors } else { Audience::Admins }
 }
 
-pub(super) async fn ask_deciders(db: &mut PgConnection, app: &App, request: &Request, step: RequestState, lead: &str) -> Result<()> {
+pub(super) async fn ask_deciders(
+    db: &mut PgConnection,
+    app: &App,
+    request: &Request,
+    step: RequestState,
+    lead: &str,
+) -> Result<()> {
     let notice = Notice::new("Please decide", format!("{lead} It waits for your decision.")).quoting(&request.reason);
     notice.send(db, app.now(), app.zone(), request.id, &[deciders_of(step)]).await
 }

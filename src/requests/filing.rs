@@ -45,7 +45,13 @@ pub async fn file(app: &App, actor: &Actor, input: RequestInput, filing: Filing,
     filed
 }
 
-async fn file_once(app: &App, actor: &Actor, input: &RequestInput, filing: Filing, key: Option<&str>) -> Result<Request> {
+async fn file_once(
+    app: &App,
+    actor: &Actor,
+    input: &RequestInput,
+    filing: Filing,
+    key: Option<&str>,
+) -> Result<Request> {
     actor.require_write()?;
     let mut tx = app.db.begin().await?;
     if let Some(id) = earlier_with_key(&mut tx, actor, key, input).await? {
@@ -154,10 +160,19 @@ pub async fn preview(app: &App, actor: &Actor, input: &RequestInput) -> Result<P
     let terms = problems.finish(terms)?;
     let assessor = Assessor { app, subject: &subject, zone: actor.zone, commands_for: None };
     let assessment = assessor.assess(db, &terms, &mut Vec::new()).await?;
-    let parties = Parties { group: subject.share.group_id, filed_by: actor.id, owner: subject.owner.id, named: terms.ask.users() };
+    let parties = Parties {
+        group: subject.share.group_id,
+        filed_by: actor.id,
+        owner: subject.owner.id,
+        named: terms.ask.users(),
+    };
     let mut deciders = Vec::new();
     let steps = std::iter::successors(Some(policy::first_step(subject.kind)), |step| Some(policy::step_after(*step)));
-    for step in steps.take_while(|step| step.awaits_decision()).filter(|step| !endorses(actor, &parties, *step)).collect::<Vec<_>>() {
+    for step in steps
+        .take_while(|step| step.awaits_decision())
+        .filter(|step| !endorses(actor, &parties, *step))
+        .collect::<Vec<_>>()
+    {
         deciders.push((step, view::deciders(db, &parties, step).await?));
     }
     Ok(Preview { assessment, deciders })
@@ -173,10 +188,20 @@ fn require_may_choose_owner(actor: &Actor, subject: &Subject, old: Option<&Reque
     if subject.owner.id == actor.id || is_filer && actor.manages(subject.share.group_id) {
         return Ok(());
     }
-    Err(Error::invalid("owner", "Only a supervisor, IT admin or site admin who files a request can make someone else its owner."))
+    Err(Error::invalid(
+        "owner",
+        "Only a supervisor, IT admin or site admin who files a request can make someone else its owner.",
+    ))
 }
 
-async fn check(db: &mut PgConnection, app: &App, actor: &Actor, input: &RequestInput, old: Option<&Request>, filing: Filing) -> Result<Checked> {
+async fn check(
+    db: &mut PgConnection,
+    app: &App,
+    actor: &Actor,
+    input: &RequestInput,
+    old: Option<&Request>,
+    filing: Filing,
+) -> Result<Checked> {
     let subject = check::subject(db, actor, input).await?;
     require_may_choose_owner(actor, &subject, old)?;
     let mut problems = Problems::default();
@@ -213,7 +238,8 @@ impl Checked {
 
     fn changes_from(&self, old: &Request, app: &App) -> Vec<String> {
         let Subject { share, owner, .. } = &self.subject;
-        let mut changes = old.asked.iter().zip(&self.terms).flat_map(|(old, new)| old.changes(new, app.zone())).collect::<Vec<_>>();
+        let mut changes =
+            old.asked.iter().zip(&self.terms).flat_map(|(old, new)| old.changes(new, app.zone())).collect::<Vec<_>>();
         if changes.is_empty() && old.asked != self.terms {
             changes.push("The times changed by less than a minute".into());
         }
@@ -225,7 +251,14 @@ impl Checked {
 }
 
 /// Sets a request that has just been stored on its way. `edits` says what changed, if it had been filed before.
-async fn submit(db: &mut PgConnection, app: &App, actor: &Actor, id: RequestId, filing: Filing, edits: Option<String>) -> Result<Request> {
+async fn submit(
+    db: &mut PgConnection,
+    app: &App,
+    actor: &Actor,
+    id: RequestId,
+    filing: Filing,
+    edits: Option<String>,
+) -> Result<Request> {
     let now = app.now();
     let mut request = request::find(db, actor, id, now).await?;
     let Some(terms) = request.asked.clone() else { return Ok(request) };
@@ -236,9 +269,14 @@ async fn submit(db: &mut PgConnection, app: &App, actor: &Actor, id: RequestId, 
     entry.by(actor).on(id).making_revision(request.revision).write(db, now).await?;
 
     if endorses(actor, &request.parties(), request.state) {
-        request.state = deciding::record_approval(db, app, actor, &request, &terms, "endorsed it, as the group's supervisor", "").await?;
-    } else if request.state == RequestState::AwaitingSupervisor && view::deciders(db, &request.parties(), request.state).await?.is_empty() {
-        let message = format!("A supervisor has to approve this, and {} has none. Ask a site admin to name one.", request.group);
+        request.state =
+            deciding::record_approval(db, app, actor, &request, &terms, "endorsed it, as the group's supervisor", "")
+                .await?;
+    } else if request.state == RequestState::AwaitingSupervisor
+        && view::deciders(db, &request.parties(), request.state).await?.is_empty()
+    {
+        let message =
+            format!("A supervisor has to approve this, and {} has none. Ask a site admin to name one.", request.group);
         return Err(Error::invalid("share", message));
     }
     if filing == Filing::Direct {
@@ -249,23 +287,37 @@ async fn submit(db: &mut PgConnection, app: &App, actor: &Actor, id: RequestId, 
     }
     let lead = format!("{} {verb} this {}.", actor.name, request.kind.word());
     deciding::ask_deciders(db, app, &request, request.state, &lead).await?;
-    let receipt = Notice::new(request.state.label(), lead).quoting(&request.reason).closing("You will get a mail when it is decided.");
+    let receipt = Notice::new(request.state.label(), lead)
+        .quoting(&request.reason)
+        .closing("You will get a mail when it is decided.");
     receipt.send(db, now, app.zone(), id, &[Audience::Requesters]).await?;
     Ok(request)
 }
 
-async fn earlier_with_key(db: &mut PgConnection, actor: &Actor, key: Option<&str>, input: &RequestInput) -> Result<Option<RequestId>> {
+async fn earlier_with_key(
+    db: &mut PgConnection,
+    actor: &Actor,
+    key: Option<&str>,
+    input: &RequestInput,
+) -> Result<Option<RequestId>> {
     let Some(key) = key else { return Ok(None) };
     if key.is_empty() || key.len() > LONGEST_KEY {
         return Err(Error::invalid("Idempotency-Key", format!("Use 1 to {LONGEST_KEY} characters.")));
     }
     // The second of two clicks waits here until the first is done.
-    sqlx::query!("SELECT FROM pg_advisory_xact_lock(hashtextextended($1, $2))", key, actor.id.0).execute(&mut *db).await?;
-    let earlier = sqlx::query!("SELECT id, idempotency_sum FROM requests WHERE filed_by = $1 AND idempotency_key = $2", actor.id.0, key);
+    sqlx::query!("SELECT FROM pg_advisory_xact_lock(hashtextextended($1, $2))", key, actor.id.0)
+        .execute(&mut *db)
+        .await?;
+    let earlier = sqlx::query!(
+        "SELECT id, idempotency_sum FROM requests WHERE filed_by = $1 AND idempotency_key = $2",
+        actor.id.0,
+        key
+    );
     match earlier.fetch_optional(db).await? {
-        Some(earlier) if earlier.idempotency_sum != Some(input.digest()) => {
-            Err(Error::invalid("Idempotency-Key", format!("This key filed request #{}, with other fields. Use a new key.", earlier.id)))
-        }
+        Some(earlier) if earlier.idempotency_sum != Some(input.digest()) => Err(Error::invalid(
+            "Idempotency-Key",
+            format!("This key filed request #{}, with other fields. Use a new key.", earlier.id),
+        )),
         earlier => Ok(earlier.map(|earlier| earlier.id)),
     }
 }

@@ -91,8 +91,12 @@ impl RequestInput {
         let starts_at = problems.check("starts_at", starts_at);
         let ends_at = given(&self.ends_at).ok_or_else(|| "Enter the date on which it ends.".to_owned());
         let ends_at = ends_at.and_then(|text| match time::parse(text, reading.zone, Edge::End)? {
-            end if starts_at.flatten().is_some_and(|start| end <= start) => Err("The end must be after the start.".into()),
-            end if end <= reading.now => Err(format!("The end must be in the future. It is now {}.", time::show(reading.now, reading.zone))),
+            end if starts_at.flatten().is_some_and(|start| end <= start) => {
+                Err("The end must be after the start.".into())
+            }
+            end if end <= reading.now => {
+                Err(format!("The end must be in the future. It is now {}.", time::show(reading.now, reading.zone)))
+            }
             end if end > reading.now + FURTHEST_END => Err("The end must be within five years.".into()),
             end => Ok(end),
         });
@@ -109,7 +113,8 @@ impl RequestInput {
             ("ceiling", self.ceiling.is_some(), Kind::Exception),
             ("per_member", self.per_member.is_some(), Kind::Exception),
         ];
-        for (field, _, belongs_to) in fields.into_iter().filter(|(_, given, belongs_to)| *given && *belongs_to != kind) {
+        for (field, _, belongs_to) in fields.into_iter().filter(|(_, given, belongs_to)| *given && *belongs_to != kind)
+        {
             problems.add(field, format!("Only the kind {} has this field.", belongs_to.word()));
         }
     }
@@ -118,10 +123,13 @@ impl RequestInput {
         let partition = given(&self.partition).map_or(Err("Choose a partition.".into()), Name::parse);
         let partition = problems.check("partition", partition);
         let nodes = self.nodes.as_ref().and_then(|nodes| nodes.count().ok()).filter(|nodes| *nodes > 0);
-        let nodes = problems.check("nodes", nodes.ok_or_else(|| "Enter how many nodes, as a whole number like 2.".into()));
+        let nodes =
+            problems.check("nodes", nodes.ok_or_else(|| "Enter how many nodes, as a whole number like 2.".into()));
         let users = match &self.users {
             None => Ok(vec![owner.clone()]),
-            Some(users) => named(users, "Choose at least one person who may use the nodes.", |login| Name::identifier(login)),
+            Some(users) => {
+                named(users, "Choose at least one person who may use the nodes.", |login| Name::identifier(login))
+            }
         };
         Some(Ask::Reservation { users: problems.check("users", users)?, partition: partition?, nodes: nodes? })
     }
@@ -132,7 +140,8 @@ impl RequestInput {
             Some(jobs) => named(jobs, "Name at least one job, or boost all of them.", |job| JobId::parse(&job.0)),
         };
         let jobs = problems.check("jobs", jobs);
-        let level = levels.iter().find(|level| given(&self.level).is_none_or(|asked| level.eq_ignore_ascii_case(asked)));
+        let level =
+            levels.iter().find(|level| given(&self.level).is_none_or(|asked| level.eq_ignore_ascii_case(asked)));
         let level = problems.check("level", level.cloned().ok_or_else(|| format!("The levels are {}.", list(levels))));
         Some(Ask::Boost { jobs: jobs?, level: level? })
     }

@@ -33,7 +33,10 @@ pub async fn list(app: &App, actor: &Actor, filter: &Filter) -> Result<Listing<R
     query.push_bind(actor.id).push(")");
     if filter.mine || !actor.reads_all() {
         query.push(" AND (filed_by = ").push_bind(actor.id).push(" OR owner_id = ").push_bind(actor.id);
-        query.push(" OR group_id = ANY(").push_bind(if filter.mine { Vec::new() } else { actor.group_ids() }).push("))");
+        query
+            .push(" OR group_id = ANY(")
+            .push_bind(if filter.mine { Vec::new() } else { actor.group_ids() })
+            .push("))");
     }
     if let Some(kind) = filter.kind {
         query.push(" AND kind = ").push_bind(kind);
@@ -54,7 +57,8 @@ pub async fn list(app: &App, actor: &Actor, filter: &Filter) -> Result<Listing<R
             return Err(Error::invalid("q", format!("Search for at most {MOST_SEARCH_WORDS} words.")));
         }
         let number: i64 = search.trim_start_matches('#').parse().unwrap_or(0);
-        let prefixes = (!search.starts_with('#') && !words.is_empty()).then(|| words.iter().map(|word| format!("'{word}':*")).join(" & "));
+        let prefixes = (!search.starts_with('#') && !words.is_empty())
+            .then(|| words.iter().map(|word| format!("'{word}':*")).join(" & "));
         query.push(" AND (id = ").push_bind(number).push(" OR words @@ ").push_bind(prefixes).push("::text::tsquery)");
     }
     query.push(" ORDER BY id DESC LIMIT ").push(PAGE_SIZE + 1);
@@ -133,6 +137,7 @@ pub async fn mine(app: &App, actor: &Actor) -> Result<Mine> {
         &actor.group_ids(),
     );
     let ids = ids.fetch_all(&mut *db).await?;
-    let (held, open) = request::load(db, &ids, app.now()).await?.into_iter().partition(|request| request.grant.is_some());
+    let (held, open) =
+        request::load(db, &ids, app.now()).await?.into_iter().partition(|request| request.grant.is_some());
     Ok(Mine { open, held })
 }

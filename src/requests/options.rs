@@ -35,11 +35,18 @@ pub struct FormOptions {
     pub per_member: Amounts,
 }
 
-pub async fn form_options(app: &App, actor: &Actor, kind: Kind, share: Option<&str>, owner: Option<&str>) -> Result<FormOptions> {
+pub async fn form_options(
+    app: &App,
+    actor: &Actor,
+    kind: Kind,
+    share: Option<&str>,
+    owner: Option<&str>,
+) -> Result<FormOptions> {
     actor.require_write()?;
     filing::refresh_snapshot(app, Some(kind), false).await;
     let db = &mut *app.db.acquire().await?;
-    let managed: Vec<i64> = actor.groups.iter().filter(|(group, _)| actor.manages(*group)).map(|(group, _)| group.0).collect();
+    let managed: Vec<i64> =
+        actor.groups.iter().filter(|(group, _)| actor.manages(*group)).map(|(group, _)| group.0).collect();
     let shares = sqlx::query_scalar!(
         "SELECT name FROM shares s LEFT JOIN share_members m ON m.share_id = s.id AND m.user_id = $1
          WHERE $2 OR s.group_id = ANY($4) AND (m.user_id IS NOT NULL OR s.group_id = ANY($3))
@@ -64,10 +71,13 @@ pub async fn form_options(app: &App, actor: &Actor, kind: Kind, share: Option<&s
     let owner = members.iter().find(|member| *member.login == *owner).map(|member| &member.cluster_login);
     match (kind, owner) {
         (Kind::Reservation, _) => options.partitions = capacity::partitions(db, &share.cluster).await?,
-        (Kind::Boost, Some(owner)) => options.waiting_jobs = jobs::waiting(db, &share.cluster, &share.account, owner).await?,
+        (Kind::Boost, Some(owner)) => {
+            options.waiting_jobs = jobs::waiting(db, &share.cluster, &share.account, owner).await?
+        }
         (Kind::Boost, None) => {}
         (Kind::Exception, _) => {
-            let mut chain = Chain::load(db, &share.cluster, &share.account, owner.unwrap_or(&Name::root()), app.now()).await?;
+            let mut chain =
+                Chain::load(db, &share.cluster, &share.account, owner.unwrap_or(&Name::root()), app.now()).await?;
             (options.ceiling, options.per_member) = (chain.ceilings.swap_remove(0).standing, chain.member.standing);
         }
     }
@@ -78,7 +88,15 @@ pub async fn form_options(app: &App, actor: &Actor, kind: Kind, share: Option<&s
 }
 
 /// The first window of `hours` with that many nodes free, from `after` or now.
-pub async fn earliest(app: &App, actor: &Actor, cluster: &str, partition: &str, nodes: &Typed, hours: &Typed, after: Option<&str>) -> Result<Window> {
+pub async fn earliest(
+    app: &App,
+    actor: &Actor,
+    cluster: &str,
+    partition: &str,
+    nodes: &Typed,
+    hours: &Typed,
+    after: Option<&str>,
+) -> Result<Window> {
     app.cluster(cluster).ok_or(Error::NotFound)?;
     let mut problems = Problems::default();
     let nodes = nodes.count().ok().filter(|nodes| *nodes > 0).ok_or_else(|| "Give a whole number above 0.".into());
@@ -97,5 +115,6 @@ pub async fn earliest(app: &App, actor: &Actor, cluster: &str, partition: &str, 
     let db = &mut *app.db.acquire().await?;
     assess::require_partition(db, cluster, partition, nodes).await?;
     let plan = capacity::load(db, app.zone(), cluster, partition, wanted, None).await?;
-    plan.earliest(nodes, wanted).ok_or_else(|| Error::conflict("Too few nodes are in service or free in the coming year."))
+    plan.earliest(nodes, wanted)
+        .ok_or_else(|| Error::conflict("Too few nodes are in service or free in the coming year."))
 }

@@ -86,9 +86,21 @@ pub async fn view(app: &App, actor: &Actor, id: RequestId) -> Result<RequestView
         earlier = request::load(db, &ids, now).await?;
         levels = check::level_names(app, &share.cluster).unwrap_or_default();
     }
-    let is_unfinished = can.decide || request.grant.as_ref().is_some_and(|grant| grant.status.sync == crate::grants::Sync::Pending);
+    let is_unfinished =
+        can.decide || request.grant.as_ref().is_some_and(|grant| grant.status.sync == crate::grants::Sync::Pending);
     let writes_held = is_unfinished && control::writes_are_held(db, app, &share.cluster).await?;
-    Ok(RequestView { timeline, can, deciders: deciders_now, assessment, limits, submit_line, earlier, levels, writes_held, request })
+    Ok(RequestView {
+        timeline,
+        can,
+        deciders: deciders_now,
+        assessment,
+        limits,
+        submit_line,
+        earlier,
+        levels,
+        writes_held,
+        request,
+    })
 }
 
 /// The names of those who can take `step`.
@@ -102,5 +114,8 @@ pub(super) async fn deciders(db: &mut PgConnection, parties: &Parties<'_>, step:
         parties.group.0,
     );
     let people = people.fetch_all(db).await?.into_iter();
-    Ok(people.filter(|person| supervisors || !parties.has_stake(person.id, &person.login)).map(|person| person.name).collect())
+    Ok(people
+        .filter(|person| supervisors || !parties.has_stake(person.id, &person.login))
+        .map(|person| person.name)
+        .collect())
 }

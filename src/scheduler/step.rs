@@ -14,22 +14,73 @@ pub enum Holder {
 /// A `starts_at` of `None` is "now" when creating and "as it is" when updating. A limit of `None` clears it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Step {
-    CreateAccount { account: Name, parent: Name },
-    MoveAccount { account: Name, parent: Name },
-    SetPriority { account: Name, priority: Option<u64> },
-    SetLimits { account: Name, holder: Holder, limits: BTreeMap<Resource, Option<u64>> },
-    AddMembers { account: Name, logins: Vec<Name> },
-    BlockMembers { account: Name, logins: Vec<Name>, blocked: bool },
-    SetDefaultAccount { account: Name, logins: Vec<Name> },
-    RemoveMember { account: Name, login: Name },
-    CreateReservation { name: Name, partition: Name, starts_at: Option<Time>, ends_at: Time, nodes: Vec<Name>, users: Vec<Name> },
-    UpdateReservation { name: Name, starts_at: Option<Time>, ends_at: Time, nodes: Vec<Name> },
-    AdmitUser { reservation: Name, login: Name },
+    CreateAccount {
+        account: Name,
+        parent: Name,
+    },
+    MoveAccount {
+        account: Name,
+        parent: Name,
+    },
+    SetPriority {
+        account: Name,
+        priority: Option<u64>,
+    },
+    SetLimits {
+        account: Name,
+        holder: Holder,
+        limits: BTreeMap<Resource, Option<u64>>,
+    },
+    AddMembers {
+        account: Name,
+        logins: Vec<Name>,
+    },
+    BlockMembers {
+        account: Name,
+        logins: Vec<Name>,
+        blocked: bool,
+    },
+    SetDefaultAccount {
+        account: Name,
+        logins: Vec<Name>,
+    },
+    RemoveMember {
+        account: Name,
+        login: Name,
+    },
+    CreateReservation {
+        name: Name,
+        partition: Name,
+        starts_at: Option<Time>,
+        ends_at: Time,
+        nodes: Vec<Name>,
+        users: Vec<Name>,
+    },
+    UpdateReservation {
+        name: Name,
+        starts_at: Option<Time>,
+        ends_at: Time,
+        nodes: Vec<Name>,
+    },
+    AdmitUser {
+        reservation: Name,
+        login: Name,
+    },
     /// Turns jobs in a reservation into ordinary ones. Running jobs survive it.
-    DetachJobs { jobs: Vec<JobId> },
-    DismissUser { reservation: Name, login: Name },
-    DeleteReservation { name: Name },
-    SetBoost { jobs: Vec<JobId>, points: i64 },
+    DetachJobs {
+        jobs: Vec<JobId>,
+    },
+    DismissUser {
+        reservation: Name,
+        login: Name,
+    },
+    DeleteReservation {
+        name: Name,
+    },
+    SetBoost {
+        jobs: Vec<JobId>,
+        points: i64,
+    },
 }
 
 impl Step {

@@ -39,7 +39,12 @@ pub async fn create(app: &App, actor: &Actor, input: ShareInput) -> Result<Name>
 }
 
 /// `change` turns the share's present input into the new one. Gives its name, which may have changed.
-pub async fn update(app: &App, actor: &Actor, name: &str, change: impl FnOnce(ShareInput) -> Result<ShareInput>) -> Result<Name> {
+pub async fn update(
+    app: &App,
+    actor: &Actor,
+    name: &str,
+    change: impl FnOnce(ShareInput) -> Result<ShareInput>,
+) -> Result<Name> {
     let mut tx = grants::change_members(app).await?;
     let mut share = share::find(&mut tx, actor, name).await?;
     actor.require_manages(share.group_id)?;
@@ -55,10 +60,14 @@ pub async fn update(app: &App, actor: &Actor, name: &str, change: impl FnOnce(Sh
             sqlx::query!("DELETE FROM share_members WHERE share_id = $1", share.id.0).execute(&mut *tx).await?;
         }
         let old_lines = old.map(|old| old.lines()).unwrap_or_default();
-        let changes = new.lines().into_iter().zip(old_lines).filter(|(new, old)| new != old).map(|(new, old)| {
-            format!("{new} (was {})", old.split_once(": ").map_or("unknown", |(_, value)| value))
-        });
-        Entry::change(actor, format!("changed the share {}", share.name)).note({ changes }.join("\n")).write(&mut tx, app.now()).await?;
+        let changes =
+            new.lines().into_iter().zip(old_lines).filter(|(new, old)| new != old).map(|(new, old)| {
+                format!("{new} (was {})", old.split_once(": ").map_or("unknown", |(_, value)| value))
+            });
+        Entry::change(actor, format!("changed the share {}", share.name))
+            .note({ changes }.join("\n"))
+            .write(&mut tx, app.now())
+            .await?;
         store(&mut tx, app, actor, share.id, group, &new).await?;
         share = share::find(&mut tx, actor, &new.name).await?;
     }
@@ -81,13 +90,18 @@ pub async fn remove(app: &App, actor: &Actor, name: &str) -> Result<()> {
 }
 
 async fn find_group(db: &mut PgConnection, settings: &Settings) -> Result<GroupId> {
-    let group = sqlx::query_scalar!("SELECT id FROM groups WHERE folded = $1", settings.group).fetch_optional(db).await?;
+    let group =
+        sqlx::query_scalar!("SELECT id FROM groups WHERE folded = $1", settings.group).fetch_optional(db).await?;
     group.ok_or_else(|| Error::invalid("group", "No group has this name. Make the group first."))
 }
 
 /// Grants and requests are for one account of one group, and must not follow the share elsewhere.
 async fn require_free_to_move(db: &mut PgConnection, share: &Share, group: GroupId, new: &Settings) -> Result<()> {
-    let moves = [("cluster", new.cluster != share.cluster), ("account", new.account != share.account), ("group", group != share.group_id)];
+    let moves = [
+        ("cluster", new.cluster != share.cluster),
+        ("account", new.account != share.account),
+        ("group", group != share.group_id),
+    ];
     let Some((field, _)) = moves.into_iter().find(|(_, moves)| *moves) else { return Ok(()) };
     let ties = sqlx::query!(
         r#"SELECT EXISTS (SELECT FROM grants WHERE share_id = $1 AND settled_at IS NULL) OR EXISTS (SELECT FROM requests
@@ -96,13 +110,25 @@ async fn require_free_to_move(db: &mut PgConnection, share: &Share, group: Group
         share.id.0,
     );
     match ties.fetch_one(db).await? {
-        ties if ties.busy => Err(Error::invalid(field, "This cannot change while the share has live grants or open requests. End or decide them first.")),
-        ties if ties.has_children && field == "cluster" => Err(Error::invalid(field, "Other shares are nested in this one. Move them out first.")),
+        ties if ties.busy => Err(Error::invalid(
+            field,
+            "This cannot change while the share has live grants or open requests. End or decide them first.",
+        )),
+        ties if ties.has_children && field == "cluster" => {
+            Err(Error::invalid(field, "Other shares are nested in this one. Move them out first."))
+        }
         _ => Ok(()),
     }
 }
 
-async fn store(db: &mut PgConnection, app: &App, actor: &Actor, id: ShareId, group: GroupId, settings: &Settings) -> Result<()> {
+async fn store(
+    db: &mut PgConnection,
+    app: &App,
+    actor: &Actor,
+    id: ShareId,
+    group: GroupId,
+    settings: &Settings,
+) -> Result<()> {
     let ancestors = sqlx::query_scalar!(
         r#"WITH RECURSIVE up AS (SELECT id, parent_id, 0 AS depth FROM shares WHERE name = $1 AND cluster = $2
                                  UNION ALL SELECT s.id, s.parent_id, depth + 1 FROM shares s JOIN up ON s.id = up.parent_id)

@@ -19,7 +19,14 @@ pub enum Resolution {
 }
 
 /// `seen` is the observed value as the admin saw it, so that nobody accepts a value that they never saw.
-pub async fn resolve(app: &App, actor: &Actor, cluster: &str, field: i64, resolution: Resolution, seen: Option<&str>) -> Result<()> {
+pub async fn resolve(
+    app: &App,
+    actor: &Actor,
+    cluster: &str,
+    field: i64,
+    resolution: Resolution,
+    seen: Option<&str>,
+) -> Result<()> {
     actor.require_admin()?;
     let mut tx = grants::change_members(app).await?;
     let choice = if resolution == Resolution::Accept { Choice::Accept } else { Choice::Restore };
@@ -39,20 +46,36 @@ pub async fn resolve(app: &App, actor: &Actor, cluster: &str, field: i64, resolu
     }
 
     let verb = if resolution == Resolution::Accept { "accepted" } else { "chose to undo" };
-    let entry = || Entry::change(actor, format!("{verb} a hand edit on {cluster}")).note(format!("{key}: {shown}, where Berth had {wanted}"));
-    let entries = if record.grants.is_empty() { vec![entry()] } else { record.grants.iter().map(|grant| entry().on(*grant)).collect() };
+    let entry = || {
+        Entry::change(actor, format!("{verb} a hand edit on {cluster}"))
+            .note(format!("{key}: {shown}, where Berth had {wanted}"))
+    };
+    let entries = if record.grants.is_empty() {
+        vec![entry()]
+    } else {
+        record.grants.iter().map(|grant| entry().on(*grant)).collect()
+    };
     for entry in entries {
         entry.write(&mut tx, app.now()).await?;
     }
     if resolution == Resolution::Accept {
-        control::accepting(&key, &record).ok_or_else(|| Error::conflict("A share needs its account. Restore it, or change or remove the share."))?;
+        control::accepting(&key, &record)
+            .ok_or_else(|| Error::conflict("A share needs its account. Restore it, or change or remove the share."))?;
         accept(&mut tx, app, actor, cluster, &key, &record, &observed).await?;
     }
     grants::commit_members(tx, app).await
 }
 
 /// Brings Berth's own records in line with the edit. For other fields, the loop keeps the accepted value itself.
-async fn accept(db: &mut PgConnection, app: &App, actor: &Actor, cluster: &str, key: &Key, record: &Record, observed: &Value) -> Result<()> {
+async fn accept(
+    db: &mut PgConnection,
+    app: &App,
+    actor: &Actor,
+    cluster: &str,
+    key: &Key,
+    record: &Record,
+    observed: &Value,
+) -> Result<()> {
     let grant = record.grants.first().copied();
     match (key, observed, grant) {
         (Key::Reservation { .. }, Value::Booking { window, nodes }, Some(id)) => {
@@ -88,18 +111,29 @@ async fn accept(db: &mut PgConnection, app: &App, actor: &Actor, cluster: &str, 
             .execute(&mut *db)
             .await?;
         }
-        (Key::Limit { account, login: None, resource, .. }, _, _) => accept_ceiling(db, cluster, account, resource, observed.amount()).await?,
+        (Key::Limit { account, login: None, resource, .. }, _, _) => {
+            accept_ceiling(db, cluster, account, resource, observed.amount()).await?
+        }
         _ => {}
     }
     for id in &record.grants {
-        grants::end(db, app, *id, Some(actor), "It was changed by hand on the scheduler, and that change stands.").await?;
+        grants::end(db, app, *id, Some(actor), "It was changed by hand on the scheduler, and that change stands.")
+            .await?;
     }
     Ok(())
 }
 
-async fn accept_ceiling(db: &mut PgConnection, cluster: &str, account: &Name, resource: &Resource, limit: Option<u64>) -> Result<()> {
+async fn accept_ceiling(
+    db: &mut PgConnection,
+    cluster: &str,
+    account: &Name,
+    resource: &Resource,
+    limit: Option<u64>,
+) -> Result<()> {
     if *resource == Resource::Memory && limit.is_some_and(|mib| mib % 1024 != 0) {
-        return Err(Error::conflict("A share's memory is a whole number of GiB, and this is not. Edit the share instead."));
+        return Err(Error::conflict(
+            "A share's memory is a whole number of GiB, and this is not. Edit the share instead.",
+        ));
     }
     sqlx::query!(
         "UPDATE shares SET ceiling = jsonb_strip_nulls(ceiling || jsonb_build_object($3::text, $4::bigint))

@@ -60,7 +60,8 @@ impl Share {
 impl ShareInput {
     pub(super) fn settings(&self, app: &App) -> Result<Settings, Problems> {
         let mut problems = Problems::default();
-        let name = problems.check("name", given(&self.name).map_or(Err("Enter a name, like vision-lab.".into()), Name::identifier));
+        let name = problems
+            .check("name", given(&self.name).map_or(Err("Enter a name, like vision-lab.".into()), Name::identifier));
         let cluster = match (given(&self.cluster), &*app.clusters) {
             (None, [only]) => Some(only),
             (name, _) => app.cluster(name.unwrap_or_default()),
@@ -70,16 +71,24 @@ impl ShareInput {
             clusters => format!("The clusters are {}.", list(clusters.iter().map(|cluster| cluster.name()))),
         });
         let cluster = problems.check("cluster", cluster);
-        let group = problems.check("group", given(&self.group).map(str::to_lowercase).ok_or_else(|| "Choose the group.".into()));
-        let account = given(&self.account).map_or(name.clone(), |account| problems.check("account", Name::identifier(account)));
+        let group = problems
+            .check("group", given(&self.group).map(str::to_lowercase).ok_or_else(|| "Choose the group.".into()));
+        let account =
+            given(&self.account).map_or(name.clone(), |account| problems.check("account", Name::identifier(account)));
         if account == Some(Name::root()) {
             problems.add("account", "Berth never manages the account root. Choose another.");
         }
         let parent = problems.check("parent", given(&self.parent).map(Name::identifier).transpose());
-        let priority_factor = problems.check("priority_factor", self.priority_factor.as_ref().map(Typed::factor).transpose());
-        let mut amounts = |field, input: &Option<AmountsInput>| input.as_ref().map(|input| input.check(field, &mut problems)).unwrap_or_default();
-        let (entitlement, ceiling, per_member) =
-            (amounts("entitlement", &self.entitlement), amounts("ceiling", &self.ceiling), amounts("per_member", &self.per_member));
+        let priority_factor =
+            problems.check("priority_factor", self.priority_factor.as_ref().map(Typed::factor).transpose());
+        let mut amounts = |field, input: &Option<AmountsInput>| {
+            input.as_ref().map(|input| input.check(field, &mut problems)).unwrap_or_default()
+        };
+        let (entitlement, ceiling, per_member) = (
+            amounts("entitlement", &self.entitlement),
+            amounts("ceiling", &self.ceiling),
+            amounts("per_member", &self.per_member),
+        );
         let settings = || {
             Some(Settings {
                 name: name?,

@@ -32,10 +32,19 @@ pub async fn remove_member(app: &App, actor: &Actor, share: &str, login: &str) -
 }
 
 /// Makes `logins` the share's members. An admin may name people who are not in its group yet; they join that too.
-pub(super) async fn set(db: &mut PgConnection, app: &App, actor: &Actor, share: &Share, logins: &[String]) -> Result<()> {
-    let parse = |login: &String| Name::identifier(login).map_err(|why| Error::invalid("members", format!("“{}”: {why}", excerpt(login, 64))));
+pub(super) async fn set(
+    db: &mut PgConnection,
+    app: &App,
+    actor: &Actor,
+    share: &Share,
+    logins: &[String],
+) -> Result<()> {
+    let parse = |login: &String| {
+        Name::identifier(login).map_err(|why| Error::invalid("members", format!("“{}”: {why}", excerpt(login, 64))))
+    };
     let wanted: std::collections::BTreeSet<Name> = logins.iter().map(parse).try_collect()?;
-    let (staying, leaving): (Vec<_>, Vec<_>) = share::members(db, share.id).await?.into_iter().partition(|member| wanted.contains(&member.login));
+    let (staying, leaving): (Vec<_>, Vec<_>) =
+        share::members(db, share.id).await?.into_iter().partition(|member| wanted.contains(&member.login));
     let joining = (&wanted - &staying.into_iter().map(|member| member.login).collect()).into_iter().collect_vec();
     require(
         joining.is_empty() || actor.is_admin() || share.open_to_managers,
@@ -59,12 +68,18 @@ pub(super) async fn set(db: &mut PgConnection, app: &App, actor: &Actor, share: 
     let unknown = joining.iter().filter(|login| !added.contains(*login)).take(20).collect_vec();
     if !unknown.is_empty() {
         let place = if actor.is_admin() { "Berth" } else { &share.group };
-        return Err(Error::invalid("members", format!("Nobody in {place} has the login {}. Add them there first.", list(unknown))));
+        return Err(Error::invalid(
+            "members",
+            format!("Nobody in {place} has the login {}. Add them there first.", list(unknown)),
+        ));
     }
     let leaving = leaving.into_iter().map(|member| member.login).collect_vec();
     for (verb, logins) in [("added members to", joining), ("took members out of", leaving)] {
         if !logins.is_empty() {
-            Entry::change(actor, format!("{verb} the share {}", share.name)).note(list(logins)).write(db, app.now()).await?;
+            Entry::change(actor, format!("{verb} the share {}", share.name))
+                .note(list(logins))
+                .write(db, app.now())
+                .await?;
         }
     }
     Ok(())

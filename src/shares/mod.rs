@@ -10,4 +10,4 @@ pub use editing::{create, remove, update};
 pub use hand_edits::{Resolution, resolve};
 pub use input::ShareInput;
 pub use members::{add_members, remove_member};
-pub use share::{Among, Member, Share, ShareView, gpu_types, list, view};
+pub use share::{Among, FormOptions, Member, Share, ShareView, exist, form_options, list, view};

@@ -39,7 +39,10 @@ pub struct Member {
 
 pub enum Among<'a> {
     /// All that the caller may see, with a name or group that holds `search`, after the name `cursor`.
-    All { search: &'a str, cursor: &'a str },
+    All {
+        search: &'a str,
+        cursor: &'a str,
+    },
     /// Those that the caller is in or helps to run.
     Mine,
     Group(GroupId),
@@ -70,7 +73,8 @@ pub async fn list(app: &App, actor: &Actor, among: Among<'_>) -> Result<Listing<
             names.fetch_all(&mut *db).await?
         }
         Among::Group(group) => {
-            let names = sqlx::query_scalar!("SELECT name FROM shares WHERE group_id = $1 AND $2", group.0, actor.sees(group));
+            let names =
+                sqlx::query_scalar!("SELECT name FROM shares WHERE group_id = $1 AND $2", group.0, actor.sees(group));
             names.fetch_all(&mut *db).await?
         }
     };
@@ -133,19 +137,35 @@ pub async fn view(app: &App, actor: &Actor, name: &str) -> Result<ShareView> {
     Ok(ShareView {
         members: members(db, share.id).await?,
         children: children.fetch_all(&mut *db).await?,
-        limits: Chain::load(db, &share.cluster, &share.account, &Name::root(), app.now()).await?.ceilings.swap_remove(0),
+        limits: Chain::load(db, &share.cluster, &share.account, &Name::root(), app.now())
+            .await?
+            .ceilings
+            .swap_remove(0),
         differences: control::differences_in(db, app, &share.cluster, &share.account).await?,
         submit_line: app.cluster(&share.cluster).map(|cluster| cluster.scheduler.submit_line(&share.account, None)),
         share,
     })
 }
 
-/// The GPU types that any cluster's nodes have.
-pub async fn gpu_types(app: &App, actor: &Actor) -> Result<Vec<Name>> {
+pub async fn exist(app: &App) -> Result<bool> {
+    Ok(sqlx::query!("SELECT FROM shares LIMIT 1").fetch_optional(&app.db).await?.is_some())
+}
+
+/// What the form for a share can offer.
+pub struct FormOptions {
+    pub groups: Vec<String>,
+    pub shares: Vec<Name>,
+    /// Those that any cluster's nodes have.
+    pub gpu_types: Vec<Name>,
+}
+
+pub async fn form_options(app: &App, actor: &Actor) -> Result<FormOptions> {
     actor.require_admin()?;
-    let types = sqlx::query_scalar!(
-        r#"SELECT DISTINCT split_part(key, 'gpu_types.', 2) AS "name!: Name" FROM nodes, jsonb_object_keys(hardware) key
-           WHERE starts_with(key, 'gpu_types.') ORDER BY 1"#
+    let options = sqlx::query_as!(
+        FormOptions,
+        r#"SELECT ARRAY(SELECT name FROM groups ORDER BY folded) AS "groups!", ARRAY(SELECT name FROM shares ORDER BY name) AS "shares!: Vec<Name>",
+                  ARRAY(SELECT DISTINCT split_part(key, 'gpu_types.', 2) FROM nodes, jsonb_object_keys(hardware) key
+                        WHERE starts_with(key, 'gpu_types.') ORDER BY 1) AS "gpu_types!: Vec<Name>""#
     );
-    Ok(types.fetch_all(&app.db).await?)
+    Ok(options.fetch_one(&app.db).await?)
 }

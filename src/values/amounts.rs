@@ -52,6 +52,15 @@ impl Resource {
         }
     }
 
+    /// A measured amount, with memory to the nearest GiB.
+    pub fn rounded(&self, amount: u64) -> u64 {
+        if *self == Self::Memory && amount > MIB_PER_GIB {
+            (amount + MIB_PER_GIB / 2) / MIB_PER_GIB * MIB_PER_GIB
+        } else {
+            amount
+        }
+    }
+
     /// "14", "512 GiB".
     pub fn number(&self, amount: u64) -> String {
         match self {
@@ -122,6 +131,17 @@ impl Amounts {
         }
     }
 
+    /// A node or a job in words. GPUs that all have a type are named once.
+    pub fn as_hardware(&self) -> String {
+        let typed: u64 = self
+            .iter()
+            .filter(|(resource, _)| matches!(resource, Resource::GpuType(_)))
+            .map(|(_, amount)| amount)
+            .sum();
+        let named = self.iter().filter(|(resource, amount)| **resource != Resource::Gpus || *amount != typed);
+        list(named.map(|(resource, amount)| resource.quantity(resource.rounded(amount))))
+    }
+
     /// Whether any amount here is above the other's.
     pub fn exceeds(&self, other: &Self) -> bool {
         self.iter().any(|(resource, amount)| amount > other.get(resource).unwrap_or(0))
@@ -168,7 +188,8 @@ impl AmountsInput {
             (Resource::Gpus, &self.gpus),
             (Resource::Jobs, &self.jobs),
         ];
-        let mut given = common.into_iter().filter_map(|(resource, typed)| Some((resource, typed.as_ref()?))).collect_vec();
+        let mut given =
+            common.into_iter().filter_map(|(resource, typed)| Some((resource, typed.as_ref()?))).collect_vec();
         for (name, typed) in &self.gpu_types {
             let name = problems.check(&format!("{field}.gpu_types.{name}"), Name::parse(name));
             given.extend(name.map(|name| (Resource::GpuType(name), typed)));

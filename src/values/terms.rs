@@ -53,9 +53,13 @@ impl Kind {
     /// What happens to jobs when the grant is ended early.
     pub fn on_early_end(self) -> &'static str {
         match self {
-            Self::Reservation => "No job is stopped: running jobs finish, and waiting jobs go back to the ordinary queue.",
+            Self::Reservation => {
+                "No job is stopped: running jobs finish, and waiting jobs go back to the ordinary queue."
+            }
             Self::Boost => "No job is stopped: waiting jobs return to their normal priority.",
-            Self::Exception => "No job is stopped: the limit goes back down, and further jobs wait until there is room.",
+            Self::Exception => {
+                "No job is stopped: the limit goes back down, and further jobs wait until there is room."
+            }
         }
     }
 }
@@ -75,6 +79,17 @@ pub enum RequestState {
 }
 
 impl RequestState {
+    pub const ALL: [Self; 8] = [
+        Self::Draft,
+        Self::AwaitingSupervisor,
+        Self::AwaitingAdmin,
+        Self::ChangesRequested,
+        Self::Approved,
+        Self::Rejected,
+        Self::Withdrawn,
+        Self::Lapsed,
+    ];
+
     pub fn awaits_decision(self) -> bool {
         matches!(self, Self::AwaitingSupervisor | Self::AwaitingAdmin)
     }
@@ -186,7 +201,11 @@ impl Terms {
         let row = |label: &str, value: String| (label.to_owned(), value);
         let mut rows = match &self.ask {
             Ask::Reservation { partition, nodes, users } => {
-                vec![row("Nodes", nodes.to_string()), row("Partition", partition.to_string()), row("Users", list(users))]
+                vec![
+                    row("Nodes", nodes.to_string()),
+                    row("Partition", partition.to_string()),
+                    row("Users", list(users)),
+                ]
             }
             Ask::Boost { jobs, level } => {
                 let jobs = if jobs.is_empty() { "All of the owner's jobs in the share".into() } else { list(jobs) };

@@ -60,6 +60,15 @@ pub fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
     }
 }
 
+/// "a", "a or b", "a, b, c or 4 others".
+pub fn any_of(names: &[String]) -> String {
+    match names {
+        [first @ .., last] if (1..=3).contains(&first.len()) => format!("{} or {last}", first.join(", ")),
+        [a, b, c, rest @ ..] => format!("{a}, {b}, {c} or {} others", rest.len()),
+        _ => names.concat(),
+    }
+}
+
 /// The start of a text, on one line.
 pub fn excerpt(text: &str, most: usize) -> String {
     let line = text.split_whitespace().join(" ");

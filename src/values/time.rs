@@ -1,6 +1,9 @@
 //! Instants and windows: read in a zone, kept in UTC, shown with their zone.
 
-use chrono::{DateTime, Datelike, LocalResult, NaiveDate, NaiveDateTime, NaiveTime, SubsecRound, TimeDelta, TimeZone, Timelike, Utc};
+use chrono::{
+    DateTime, Datelike, LocalResult, NaiveDate, NaiveDateTime, NaiveTime, SubsecRound, TimeDelta, TimeZone, Timelike,
+    Utc,
+};
 use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 
@@ -66,9 +69,9 @@ fn parse_local(text: &str) -> Option<NaiveDateTime> {
 fn in_zone(local: NaiveDateTime, zone: Tz) -> Result<Time, String> {
     match zone.from_local_datetime(&local) {
         LocalResult::Single(time) => Ok(time.to_utc()),
-        LocalResult::None => {
-            Err(format!("That time does not exist: the clocks in {zone} go forward then. Choose an hour earlier or later."))
-        }
+        LocalResult::None => Err(format!(
+            "That time does not exist: the clocks in {zone} go forward then. Choose an hour earlier or later."
+        )),
         LocalResult::Ambiguous(first, second) => Err(format!(
             "That time happens twice: which? The clocks in {zone} go back then. The first is {}, the second {}.",
             first.format("%H:%M%:z"),

@@ -94,7 +94,9 @@ mod tests {
 
     #[test]
     fn what_could_mean_two_things_is_refused() {
-        for typed in ["1.280", "1,5", "1,5T", "0,500T", "1.5G", "-1", "+1", "abc", "", "1e3", "100M", "1.1T", "99999999999"] {
+        for typed in
+            ["1.280", "1,5", "1,5T", "0,500T", "1.5G", "-1", "+1", "abc", "", "1e3", "100M", "1.1T", "99999999999"]
+        {
             assert!(Typed::of(typed).gibibytes().is_err(), "{typed}");
             assert!(Typed::of(typed).count().is_err(), "{typed}");
         }

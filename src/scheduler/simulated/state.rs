@@ -31,7 +31,12 @@ impl State {
             if let Some((card, count)) = gpus {
                 hardware.0.extend([(Resource::Gpus, count), (Resource::GpuType(name(card)), count)]);
             }
-            Node { name: name(&format!("{partition}{number:02}")), partitions: vec![name(partition)], hardware, usable: true }
+            Node {
+                name: name(&format!("{partition}{number:02}")),
+                partitions: vec![name(partition)],
+                hardware,
+                usable: true,
+            }
         };
         let card = |number| if number + 2 > gpu_nodes { ("pro_6000", 4) } else { ("rtx_4090", 8) };
         let mut state = Self::default();
@@ -51,7 +56,8 @@ impl State {
                 continue;
             }
             let Some(account) = self.accounts.accounts.get(job.account.as_str()) else { continue };
-            let used: u64 = self.jobs.iter().filter(|other| !other.waiting && other.account == job.account).map(gpus).sum();
+            let used: u64 =
+                self.jobs.iter().filter(|other| !other.waiting && other.account == job.account).map(gpus).sum();
             if account.limits.ceiling.get(&Resource::Gpus).is_some_and(|ceiling| used + gpus(job) <= ceiling) {
                 (self.jobs[index].waiting, self.jobs[index].reason) = (false, "None".into());
             }
@@ -63,11 +69,19 @@ impl State {
     }
 
     fn seats(&mut self, account: &Name, logins: &[Name]) -> Outcome<impl Iterator<Item = &mut Seat>> {
-        Ok(self.account(account)?.members.iter_mut().filter(|(login, _)| logins.contains(login)).flat_map(|(_, seats)| seats))
+        Ok(self
+            .account(account)?
+            .members
+            .iter_mut()
+            .filter(|(login, _)| logins.contains(login))
+            .flat_map(|(_, seats)| seats))
     }
 
     fn reservation(&mut self, name: &Name) -> Outcome<&mut Reservation> {
-        self.reservations.iter_mut().find(|reservation| reservation.name == **name).ok_or("Requested reservation is invalid")
+        self.reservations
+            .iter_mut()
+            .find(|reservation| reservation.name == **name)
+            .ok_or("Requested reservation is invalid")
     }
 
     fn require_known(&self, logins: &[Name]) -> Outcome {
@@ -82,7 +96,9 @@ impl State {
             }
             Step::MoveAccount { account, parent } => self.account(&account)?.parent = Some(parent),
             Step::SetPriority { account, priority } => self.account(&account)?.limits.priority = priority,
-            Step::SetLimits { account, holder: Holder::Account, limits } => set(&mut self.account(&account)?.limits.ceiling, &limits),
+            Step::SetLimits { account, holder: Holder::Account, limits } => {
+                set(&mut self.account(&account)?.limits.ceiling, &limits)
+            }
             Step::SetLimits { account, holder: Holder::Members { logins, partition }, limits } => {
                 let seats = self.seats(&account, &logins)?.filter(|seat| seat.partition == partition);
                 seats.for_each(|seat| set(&mut seat.limits, &limits));
@@ -93,7 +109,9 @@ impl State {
                     self.accounts.people.entry(login).or_default().default_account.get_or_insert(account.clone());
                 }
             }
-            Step::BlockMembers { account, logins, blocked } => self.seats(&account, &logins)?.for_each(|seat| seat.blocked = blocked),
+            Step::BlockMembers { account, logins, blocked } => {
+                self.seats(&account, &logins)?.for_each(|seat| seat.blocked = blocked)
+            }
             Step::SetDefaultAccount { account, logins } => {
                 for login in logins {
                     self.accounts.people.entry(login).or_default().default_account = Some(account.clone());
@@ -108,7 +126,9 @@ impl State {
             Step::CreateReservation { name, starts_at, ends_at, nodes, users, .. } => {
                 self.require_known(&users)?;
                 let window = Window { starts_at: starts_at.unwrap_or(now), ends_at };
-                let clashes = |other: &Reservation| other.window.overlaps(&window) && other.nodes.iter().any(|n| nodes.contains(n));
+                let clashes = |other: &Reservation| {
+                    other.window.overlaps(&window) && other.nodes.iter().any(|n| nodes.contains(n))
+                };
                 if self.reservations.iter().any(clashes) {
                     return Err("Requested reservation overlaps with another reservation");
                 }
@@ -123,7 +143,9 @@ impl State {
                 self.require_known(std::slice::from_ref(&login))?;
                 self.reservation(&reservation)?.users.push(login);
             }
-            Step::DismissUser { reservation, login } => self.reservation(&reservation)?.users.retain(|user| *user != login),
+            Step::DismissUser { reservation, login } => {
+                self.reservation(&reservation)?.users.retain(|user| *user != login)
+            }
             Step::DetachJobs { jobs } => {
                 self.jobs.iter_mut().filter(|job| jobs.contains(&job.array)).for_each(|job| job.reservation = None);
             }
@@ -135,7 +157,8 @@ impl State {
                 self.reservations.retain(|reservation| reservation.name != *name);
             }
             Step::SetBoost { jobs, points } => {
-                self.points.extend(self.jobs.iter().filter(|job| jobs.contains(&job.array)).map(|job| (job.id, points)));
+                self.points
+                    .extend(self.jobs.iter().filter(|job| jobs.contains(&job.array)).map(|job| (job.id, points)));
             }
         }
         Ok(())

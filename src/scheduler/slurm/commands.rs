@@ -14,20 +14,27 @@ use crate::values::{Name, Resource, Time, hostlist};
 pub fn words(step: &Step, cluster: &Name, boost_with: BoostWith) -> Vec<String> {
     // Without `cluster=`, sacctmgr changes every cluster that shares the database.
     let modify_account = |account| format!("sacctmgr -i modify account where name={account} cluster={cluster}");
-    let modify_users = |logins: &[Name]| format!("sacctmgr -i modify user where name={} cluster={cluster}", list(logins));
+    let modify_users =
+        |logins: &[Name]| format!("sacctmgr -i modify user where name={} cluster={cluster}", list(logins));
     let line = match step {
         Step::CreateAccount { account, parent } => {
             format!("sacctmgr -i add account name={account} cluster={cluster} parent={parent}")
         }
         Step::MoveAccount { account, parent } => format!("{} set Parent={parent}", modify_account(account)),
-        Step::SetPriority { account, priority } => format!("{} set Priority={}", modify_account(account), number(*priority)),
+        Step::SetPriority { account, priority } => {
+            format!("{} set Priority={}", modify_account(account), number(*priority))
+        }
         Step::SetLimits { account, holder: Holder::Account, limits } => {
             format!("{} set {}", modify_account(account), settings(limits, "GrpSubmitJobs"))
         }
         Step::SetLimits { account, holder: Holder::Members { logins, partition }, limits } => {
             // An empty `partition=` means the association that has none.
             let partition = partition.as_deref().unwrap_or_default();
-            format!("{} account={account} partition={partition} set {}", modify_users(logins), settings(limits, "MaxSubmitJobs"))
+            format!(
+                "{} account={account} partition={partition} set {}",
+                modify_users(logins),
+                settings(limits, "MaxSubmitJobs")
+            )
         }
         Step::AddMembers { account, logins } => {
             format!("sacctmgr -i add user name={} cluster={cluster} account={account}", list(logins))
@@ -53,8 +60,12 @@ pub fn words(step: &Step, cluster: &Name, boost_with: BoostWith) -> Vec<String> 
             epoch(*ends_at),
             hostlist::compress(nodes),
         ),
-        Step::AdmitUser { reservation, login } => format!("scontrol update ReservationName={reservation} Users+={login}"),
-        Step::DismissUser { reservation, login } => format!("scontrol update ReservationName={reservation} Users-={login}"),
+        Step::AdmitUser { reservation, login } => {
+            format!("scontrol update ReservationName={reservation} Users+={login}")
+        }
+        Step::DismissUser { reservation, login } => {
+            format!("scontrol update ReservationName={reservation} Users-={login}")
+        }
         Step::DetachJobs { jobs } => format!("scontrol update JobId={} ReservationName=", list(jobs)),
         Step::DeleteReservation { name } => format!("scontrol delete ReservationName={name}"),
         Step::SetBoost { jobs, points } => match boost_with {
@@ -80,7 +91,10 @@ fn number(value: Option<u64>) -> String {
 }
 
 fn settings(limits: &BTreeMap<Resource, Option<u64>>, jobs_key: &str) -> String {
-    let tres = limits.iter().filter_map(|(resource, limit)| Some(format!("{}={}", tres_name(resource)?, number(*limit)))).join(",");
+    let tres = limits
+        .iter()
+        .filter_map(|(resource, limit)| Some(format!("{}={}", tres_name(resource)?, number(*limit))))
+        .join(",");
     let tres = (!tres.is_empty()).then(|| format!("GrpTRES={tres}"));
     let jobs = limits.get(&Resource::Jobs).map(|limit| format!("{jobs_key}={}", number(*limit)));
     tres.into_iter().chain(jobs).join(" ")

@@ -27,7 +27,8 @@ impl Slurm {
 
     async fn read<T>(&self, words: &[&str], parse: impl FnOnce(&str) -> Result<T, String>) -> Answer<T> {
         let output = tools::run(&self.settings, words).await?;
-        parse(&output).map_err(|problem| Refusal(format!("Berth does not understand the answer of {}: {problem}", words[0])))
+        parse(&output)
+            .map_err(|problem| Refusal(format!("Berth does not understand the answer of {}: {problem}", words[0])))
     }
 }
 
@@ -54,10 +55,13 @@ impl Scheduler for Slurm {
 
     async fn accounts(&self, facts: &Facts) -> Answer<Accounts> {
         let cluster = format!("cluster={}", facts.cluster_name);
-        let associations = ["sacctmgr", "-nP", "show", "assoc", "where", &cluster, parse_accounts::ASSOCIATION_FIELDS, "WOPLimits"];
+        let associations =
+            ["sacctmgr", "-nP", "show", "assoc", "where", &cluster, parse_accounts::ASSOCIATION_FIELDS, "WOPLimits"];
         let users = ["sacctmgr", "-nP", "show", "user", parse_accounts::USER_FIELDS];
-        let (accounts, people) =
-            tokio::try_join!(self.read(&associations, parse_accounts::associations), self.read(&users, parse_accounts::users))?;
+        let (accounts, people) = tokio::try_join!(
+            self.read(&associations, parse_accounts::associations),
+            self.read(&users, parse_accounts::users)
+        )?;
         Ok(Accounts { accounts, people })
     }
 
@@ -71,7 +75,9 @@ impl Scheduler for Slurm {
         let filter = user_filter(owners);
         match self.settings.boost_with {
             BoostWith::SiteFactor => self.read(&["sprio", "-o", "%i|%S", &filter], parse_jobs::site_factors).await,
-            BoostWith::Nice => self.read(&["squeue", "-a", "-O", "JobID:|,Nice:", &filter], parse_jobs::nice_points).await,
+            BoostWith::Nice => {
+                self.read(&["squeue", "-a", "-O", "JobID:|,Nice:", &filter], parse_jobs::nice_points).await
+            }
         }
     }
 

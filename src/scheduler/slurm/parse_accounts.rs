@@ -26,7 +26,8 @@ pub fn associations(output: &str) -> Result<BTreeMap<Name, Account>, String> {
         if user.is_empty() {
             limits.0.extend(group_submit.map(|jobs| (Resource::Jobs, jobs)));
             account.parent = Name::parse(parent).ok();
-            account.limits = AccountLimits { ceiling: limits, jobs_per_member: max_submit, priority: optional_number(priority)? };
+            account.limits =
+                AccountLimits { ceiling: limits, jobs_per_member: max_submit, priority: optional_number(priority)? };
         } else if let Ok(login) = Name::parse(user) {
             limits.0.extend(max_submit.map(|jobs| (Resource::Jobs, jobs)));
             let seat = Seat { partition: Name::parse(partition).ok(), limits, blocked: group_submit == Some(0) };

@@ -32,7 +32,8 @@ pub fn nodes(output: &str) -> Result<Vec<Node>, String> {
         let name = Name::parse(name)?;
         let mut hardware = gpus(gres)?;
         hardware.0.extend([(Resource::Cores, number(cores)?), (Resource::Memory, number(memory)?)]);
-        let out_of_service = ["down", "drain", "fail", "future", "inval", "unknown"].iter().any(|bad| state.contains(bad));
+        let out_of_service =
+            ["down", "drain", "fail", "future", "inval", "unknown"].iter().any(|bad| state.contains(bad));
         let usable = !out_of_service && !state.ends_with('*');
         let node = nodes.entry(name.clone()).or_insert(Node { name, partitions: Vec::new(), hardware, usable });
         node.partitions.extend(Name::parse(partition).ok().filter(|_| available == "up"));
@@ -65,7 +66,8 @@ pub fn reservations(output: &str) -> Result<Vec<Reservation>, String> {
 fn reservation(line: &str) -> Result<Reservation, String> {
     let (name, rest) = line.split_once(" StartTime=").ok_or("a reservation has no StartTime")?;
     // Nothing is quoted, so the first value of a key is the true one: a comment comes last.
-    let value = |key: &str| rest.split(' ').find_map(|word| word.strip_prefix(key)).and_then(present).unwrap_or_default();
+    let value =
+        |key: &str| rest.split(' ').find_map(|word| word.strip_prefix(key)).and_then(present).unwrap_or_default();
     let repeat = value("Flags=").split(',').find_map(|flag| match flag {
         "HOURLY" => Some(Repeat::Hourly),
         "DAILY" => Some(Repeat::Daily),
@@ -76,7 +78,10 @@ fn reservation(line: &str) -> Result<Reservation, String> {
     });
     Ok(Reservation {
         name: name.to_owned(),
-        window: Window { starts_at: epoch(rest.split(' ').next().unwrap_or_default())?, ends_at: epoch(value("EndTime="))? },
+        window: Window {
+            starts_at: epoch(rest.split(' ').next().unwrap_or_default())?,
+            ends_at: epoch(value("EndTime="))?,
+        },
         nodes: hostlist::expand(value("Nodes="))?,
         users: value("Users=").split(',').flat_map(Name::parse).collect(),
         repeat,

@@ -14,7 +14,9 @@ pub fn table<'a, const N: usize>(output: &'a str, first_heading: &str) -> Result
         return Err(format!("no {first_heading} heading"));
     }
     // Only the last field may itself hold the separator.
-    lines.map(|line| line.splitn(N, '|').map(str::trim).collect_array().ok_or_else(|| format!("short line {line:.200}"))).collect()
+    lines
+        .map(|line| line.splitn(N, '|').map(str::trim).collect_array().ok_or_else(|| format!("short line {line:.200}")))
+        .collect()
 }
 
 pub fn number<T: FromStr>(text: &str) -> Result<T, String> {

@@ -1,0 +1,93 @@
+//! Clusters, and what admins do about them.
+
+use axum::extract::Path;
+use axum::http::StatusCode;
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::body::{Body, Query};
+use super::{Caller, Result};
+use crate::app::App;
+use crate::audit::{self, Event};
+use crate::grants::control::{self, ClusterStatus};
+use crate::values::{Listing, Typed, Window};
+use crate::{requests, shares};
+
+pub fn routes() -> Router<App> {
+    Router::new()
+        .route("/audit", get(trail))
+        .route("/clusters", get(list))
+        .route("/clusters/{name}", get(status).patch(pause))
+        .route("/clusters/{name}/check", post(check))
+        .route("/clusters/{name}/removals", post(allow_removals))
+        .route("/clusters/{name}/differences/{id}", post(resolve))
+        .route("/clusters/{name}/earliest", get(earliest))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Before {
+    cursor: Option<i64>,
+}
+
+async fn trail(Caller { app, actor }: Caller, Query(before): Query<Before>) -> Result<Json<Listing<Event>>> {
+    Ok(Json(audit::list(&app.db, &actor, before.cursor).await?))
+}
+
+async fn list(Caller { app, .. }: Caller) -> Json<Listing<Value>> {
+    Json(Listing { items: app.clusters.iter().map(|cluster| json!({"name": cluster.name()})).collect(), next: None })
+}
+
+async fn status(Caller { app, actor }: Caller, Path(name): Path<String>) -> Result<Json<ClusterStatus>> {
+    Ok(Json(control::status(&app, &actor, &name).await?))
+}
+
+async fn pause(caller: Caller, Path(name): Path<String>, mut body: Body) -> Result<Json<ClusterStatus>> {
+    let paused = body.require("paused")?;
+    body.finish()?;
+    control::set_paused(&caller.app, &caller.actor, &name, paused).await?;
+    status(caller, Path(name)).await
+}
+
+async fn check(Caller { app, actor }: Caller, Path(name): Path<String>) -> Result<StatusCode> {
+    control::check_now(&app, &actor, &name).await?;
+    Ok(StatusCode::ACCEPTED)
+}
+
+async fn allow_removals(Caller { app, actor }: Caller, Path(name): Path<String>, mut body: Body) -> Result<StatusCode> {
+    let count = body.require("count")?;
+    body.finish()?;
+    control::allow_removals(&app, &actor, &name, count).await?;
+    Ok(StatusCode::ACCEPTED)
+}
+
+async fn resolve(
+    Caller { app, actor }: Caller,
+    Path((name, id)): Path<(String, i64)>,
+    mut body: Body,
+) -> Result<StatusCode> {
+    let (resolution, seen) = (body.require("resolution")?, body.take::<String>("observed")?);
+    body.finish()?;
+    shares::resolve(&app, &actor, &name, id, resolution, seen.as_deref()).await?;
+    Ok(StatusCode::ACCEPTED)
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Wanted {
+    partition: String,
+    nodes: Typed,
+    hours: Typed,
+    after: Option<String>,
+}
+
+async fn earliest(
+    Caller { app, actor }: Caller,
+    Path(name): Path<String>,
+    Query(wanted): Query<Wanted>,
+) -> Result<Json<Window>> {
+    let after = crate::values::text::given(&wanted.after);
+    Ok(Json(requests::earliest(&app, &actor, &name, &wanted.partition, &wanted.nodes, &wanted.hours, after).await?))
+}

@@ -1,0 +1,53 @@
+//! The command line.
+
+mod people;
+mod serve;
+mod settings;
+
+use std::io::IsTerminal;
+
+use clap::{Parser, Subcommand};
+use settings::Settings;
+use tracing_subscriber::EnvFilter;
+
+#[derive(Parser)]
+#[command(name = "berth", version, about)]
+pub struct Cli {
+    #[command(flatten)]
+    settings: Settings,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Migrate the database, then run the portal and its workers
+    Serve,
+    /// Run a sample site on a simulated cluster, with throw-away data
+    Demo {
+        /// Fill it up to this many requests, with a user for every 10 and a group for every 100
+        #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=2_000_000))]
+        requests: Option<u32>,
+    },
+    /// Manage users
+    #[command(subcommand)]
+    User(people::UserCommand),
+    /// Manage API tokens
+    #[command(subcommand)]
+    Token(people::TokenCommand),
+}
+
+impl Cli {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let level = if matches!(self.command, Command::Serve) { "warn,berth=info" } else { "warn" };
+        let filter = EnvFilter::try_from_env("BERTH_LOG").unwrap_or_else(|_| level.into());
+        let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
+        logs.with_ansi(std::io::stderr().is_terminal()).init();
+        match self.command {
+            Command::Serve => serve::serve(&self.settings).await,
+            Command::Demo { requests } => serve::demo(&self.settings, requests).await,
+            Command::User(command) => command.run(&self.settings).await,
+            Command::Token(command) => command.run(&self.settings).await,
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! What every command needs to know: where the settings, the data and the portal are.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use anyhow::Context;
+use clap::Args;
+use url::Url;
+
+use crate::app::App;
+use crate::clock::Clock;
+use crate::config::Config;
+use crate::db::{self, Embedded, Lifetime};
+use crate::scheduler;
+
+#[derive(Args)]
+pub struct Settings {
+    /// The settings file [default: berth.toml, if present]
+    #[arg(long, global = true, env = "BERTH_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The address to serve on
+    #[arg(long, global = true, env = "BERTH_LISTEN", value_name = "IP:PORT", default_value = "127.0.0.1:8080")]
+    pub listen: SocketAddr,
+    /// The folder for the embedded PostgreSQL, which is used unless DATABASE_URL is set
+    #[arg(long, global = true, env = "BERTH_DATA", value_name = "FOLDER")]
+    data: Option<PathBuf>,
+}
+
+impl Settings {
+    /// The embedded server, if there is one, runs for as long as it is held.
+    pub async fn open(&self, address: SocketAddr) -> anyhow::Result<(App, Option<Embedded>)> {
+        let mut config = Config::load(self.config.as_deref())?;
+        config.site.url.get_or_insert(local_url(address)?);
+        let (options, embedded) = match std::env::var("DATABASE_URL").ok().filter(|url| !url.is_empty()) {
+            Some(url) => (url.parse().context("DATABASE_URL must be like postgres://user:password@host/berth")?, None),
+            None => {
+                let embedded = Embedded::start(&self.data_folder()?, Lifetime::Kept).await?;
+                (embedded.options.clone(), Some(embedded))
+            }
+        };
+        Ok((App::new(db::open(options).await?, Clock::default(), config, scheduler::connect).await?, embedded))
+    }
+
+    fn data_folder(&self) -> anyhow::Result<PathBuf> {
+        match &self.data {
+            Some(folder) => Ok(folder.clone()),
+            // Root's server runs as another user, who cannot enter root's home.
+            None if nix::unistd::geteuid().is_root() => Ok("/var/lib/berth".into()),
+            None => Ok(directories::BaseDirs::new().context("set BERTH_DATA to a folder")?.data_dir().join("berth")),
+        }
+    }
+}
+
+pub fn local_url(address: SocketAddr) -> anyhow::Result<Url> {
+    let host =
+        if address.ip().is_unspecified() { format!("localhost:{}", address.port()) } else { address.to_string() };
+    Ok(format!("http://{host}").parse()?)
+}

@@ -1,0 +1,55 @@
+-- The temporary table `size` says how much to make. User n is in project n % groups, whose first member supervises it.
+
+INSERT INTO users (login, cluster_login, name, email, folded)
+SELECT login, login, 'Sample User ' || n, login || '@example.edu', format('%1$s sample user %2$s %1$s@example.edu', login, n)
+FROM size, generate_series(0, users - 1) n, concat('user', n) login;
+
+INSERT INTO groups (name, folded) SELECT 'Sample Project ' || n, 'sample project ' || n FROM size, generate_series(0, groups - 1) n;
+
+INSERT INTO shares (name, cluster, group_id, account, ceiling)
+SELECT 'project' || n, 'main', g.id, 'project' || n, '{"cores": 512}'
+FROM size, generate_series(0, groups - 1) n JOIN groups g ON g.folded = 'sample project ' || n;
+
+CREATE TEMPORARY TABLE person ON COMMIT DROP AS
+SELECT n, u.id, u.login, u.name, s.id AS share_id, s.name AS share, s.group_id, n < groups AS supervises
+FROM size CROSS JOIN generate_series(0, users - 1) n
+JOIN users u ON u.login = 'user' || n JOIN shares s ON s.name = 'project' || n % groups;
+ANALYZE person;
+
+INSERT INTO group_members SELECT group_id, id, CASE WHEN supervises THEN 'supervisor' ELSE 'member' END::group_role FROM person;
+INSERT INTO share_members SELECT share_id, group_id, id FROM person;
+
+-- Closed requests are spread over three years. The newest ones wait.
+INSERT INTO requests (kind, state, share_id, group_id, filed_by, owner_id, title, reason, terms, approved_terms, starts_at, ends_at, words, created_at)
+SELECT kind, state, p.share_id, p.group_id, p.id, p.id, title, reason, terms, CASE WHEN state = 'approved' THEN terms END, starts_at, ends_at,
+       array_to_tsvector(array_remove(regexp_split_to_array(lower(concat_ws(' ', title, kind, p.share, p.login, p.name, reason)), '[^a-z0-9]+'), '')),
+       created_at
+FROM size CROSS JOIN generate_series(1, requests) i JOIN person p ON p.n = (i::bigint * 7919) % users,
+LATERAL (SELECT i > requests - waiting AS waits, (ARRAY['reservation', 'boost', 'exception'])[i % 3 + 1]::request_kind AS kind, i % 4 + 1 AS amount) a,
+LATERAL (SELECT CASE WHEN waits THEN today - (requests - i + 1) * interval '10 minutes'
+                     ELSE date_trunc('minute', today - interval '40 days' - (requests - i)::float / requests * interval '3 years') END AS created_at,
+                CASE WHEN waits THEN 'awaiting_admin' WHEN i % 10 = 0 THEN 'rejected' WHEN i % 17 = 0 THEN 'withdrawn' ELSE 'approved' END::request_state AS state) b,
+LATERAL (SELECT date_trunc('hour', created_at) + CASE WHEN waits THEN 20 + i % 60 ELSE 2 END * interval '24 hours' AS starts_at) c,
+LATERAL (SELECT starts_at + (i % 48 + 2) * interval '1 hour' AS ends_at,
+                (ARRAY['Protein folding', 'Ocean turbulence', 'Genome assembly', 'Galaxy formation', 'Speech recognition', 'Crystal growth', 'Seismic imaging'])[i % 7 + 1]
+                || (ARRAY[' runs for a paper deadline', ' exercises for a course', ' results for the project report', ' scaling study', ' for a thesis'])[i % 5 + 1]
+                || ', batch ' || i % 997 || '.' AS reason,
+                CASE kind WHEN 'reservation' THEN amount || CASE amount WHEN 1 THEN ' node' ELSE ' nodes' END || ' in cpu'
+                          WHEN 'boost' THEN 'Boost all jobs (high)' ELSE 'Ceiling of ' || 512 + 64 * amount || ' cores' END AS title) d,
+LATERAL (SELECT jsonb_build_object('starts_at', starts_at, 'ends_at', ends_at, 'ask', jsonb_build_object('kind', kind) || CASE kind
+                WHEN 'reservation' THEN jsonb_build_object('partition', 'cpu', 'nodes', amount, 'users', jsonb_build_array(p.login))
+                WHEN 'boost' THEN '{"jobs": [], "level": "high"}'
+                ELSE jsonb_build_object('scope', 'ceiling', 'amounts', jsonb_build_object('cores', 512 + 64 * amount)) END) AS terms) e
+ORDER BY i;
+
+INSERT INTO grants (request_id, kind, cluster, share_id, owner_id, ask, starts_at, ends_at, sync, settled_at)
+SELECT id, kind, 'main', share_id, owner_id, terms -> 'ask', starts_at, ends_at, 'applied', ends_at FROM requests WHERE state = 'approved';
+
+INSERT INTO audit (at, kind, actor_id, request_id, revision, summary, note)
+SELECT e.at, e.kind::audit_kind, e.actor, r.id, e.revision, e.summary, ''
+FROM requests r, (SELECT id FROM users WHERE login = 'admin') admin, LATERAL (VALUES
+    (r.created_at, 'edit', r.filed_by, 1, 'filed it'),
+    (r.created_at + interval '3 hours', 'decision', CASE r.state WHEN 'withdrawn' THEN r.filed_by ELSE admin.id END, NULL,
+     CASE r.state WHEN 'approved' THEN 'approved it, as admin' WHEN 'rejected' THEN 'rejected it' WHEN 'withdrawn' THEN 'withdrew it' END)
+) e (at, kind, actor, revision, summary)
+WHERE e.summary IS NOT NULL ORDER BY r.id, e.at;

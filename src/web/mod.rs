@@ -1,0 +1,49 @@
+//! The pages. A handler parses, calls one operation, and fills in a template.
+
+mod account;
+mod admin;
+mod assets;
+mod charts;
+mod field;
+mod form;
+mod frame;
+mod groups;
+mod home;
+mod parts;
+mod requests;
+mod session;
+mod share_form;
+mod shares;
+mod sign_in;
+
+use axum::Router;
+use axum::routing::get;
+use tower_http::csrf::CsrfLayer;
+
+use crate::app::App;
+use crate::error::Error;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    Real,
+    /// Anyone may sign in as a sample person, and every page says so.
+    Demo,
+}
+
+pub fn routes(app: &App, mode: Mode) -> anyhow::Result<Router<App>> {
+    let parts = [
+        sign_in::routes(mode),
+        account::routes(),
+        requests::routes(),
+        shares::routes(),
+        share_form::routes(),
+        groups::routes(),
+        admin::routes(),
+    ];
+    let pages = parts.into_iter().fold(Router::new().route("/", get(home::show)), Router::merge);
+    let pages = pages
+        .fallback(async || frame::Failure::from(Error::NotFound))
+        .layer(CsrfLayer::new().add_trusted_origin(app.config.site.link(""))?)
+        .layer(axum::middleware::from_fn_with_state((app.clone(), mode), frame::around));
+    Ok(pages.route("/static/{*path}", get(assets::serve)))
+}

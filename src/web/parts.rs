@@ -1,0 +1,190 @@
+//! Small pieces that many pages show.
+
+use askama::Template;
+use askama::filters::HtmlSafe;
+use chrono_tz::Tz;
+
+use super::form::Form;
+use crate::grants::control::Difference;
+use crate::grants::{GrantState, Status, Sync};
+use crate::requests::Request;
+use crate::values::{Listing, RequestState, Time, text, time};
+
+/// An enum's value as forms and the API spell it.
+pub fn word(value: impl serde::Serialize) -> String {
+    serde_json::json!(value).as_str().unwrap_or_default().to_owned()
+}
+
+/// Text as one part of an address.
+pub fn encode(text: &str) -> String {
+    askama::filters::urlencode_strict(text).map_or_else(|never| match never {}, |encoded| encoded.to_string())
+}
+
+/// Times as one person reads them.
+#[derive(Clone, Copy)]
+pub struct Times {
+    pub zone: Tz,
+    pub now: Time,
+}
+
+impl Times {
+    pub fn at(&self, time: &Time) -> String {
+        time::show(*time, self.zone)
+    }
+
+    pub fn end(&self, time: &Time) -> String {
+        time::show_end(*time, self.zone)
+    }
+
+    /// "in 2 days", "5 minutes ago".
+    pub fn distance(&self, time: &Time) -> String {
+        let length = time::show_length((*time - self.now).abs());
+        if *time > self.now { format!("in {length}") } else { format!("{length} ago") }
+    }
+}
+
+/// A status, by word as well as colour.
+#[derive(Template)]
+#[template(source = r#"<span class="badge {{ tone }}">{{ label }}</span>"#, ext = "html")]
+pub struct Badge {
+    pub label: &'static str,
+    pub tone: &'static str,
+}
+
+impl HtmlSafe for Badge {}
+
+impl Badge {
+    /// Never "In force" for something that the scheduler does not show.
+    pub fn of(request: &Request) -> Self {
+        let (label, tone) =
+            match (request.grant.as_ref().map(|grant| (grant.status.state, grant.status.sync)), request.state) {
+                (Some((GrantState::Ended, Sync::Failing)), _) => ("Take-back failing", "bad"),
+                (Some((_, Sync::Failing)), _) => ("Failing", "bad"),
+                (Some((_, Sync::Drifted)), _) => ("Changed by hand", "bad"),
+                (Some((GrantState::Scheduled, _)), _) => ("Scheduled", "info"),
+                (Some((GrantState::Active, Sync::Applied)), _) => ("In force", "good"),
+                (Some((GrantState::Active, Sync::Pending)), _) => ("Being applied", "info"),
+                (Some((GrantState::Ended, Sync::Pending)), _) => ("Being taken back", "info"),
+                (Some((GrantState::Ended, Sync::Applied)), _) => ("Ended", "quiet"),
+                (None, state) if state.is_open() => (state.label(), "warn"),
+                (None, state @ RequestState::Rejected) => (state.label(), "bad"),
+                (None, state) => (state.label(), "quiet"),
+            };
+        Self { label, tone }
+    }
+
+    pub fn of_difference(difference: &Difference) -> Self {
+        let (label, tone) = match difference.status {
+            _ if difference.answered => ("Being applied", "info"),
+            Status::InStep => ("In step", "good"),
+            Status::Pending => ("To be written", "info"),
+            Status::Unverified => ("Sent, not yet verified", "info"),
+            Status::Waiting => ("Waiting", "info"),
+            Status::Held => ("Waits for an admin", "warn"),
+            Status::Refused => ("Left alone", "warn"),
+            Status::Failing => ("Failing", "bad"),
+            Status::Drifted => ("Changed by hand", "bad"),
+        };
+        Self { label, tone }
+    }
+}
+
+#[derive(Template)]
+#[template(path = "parts/request_rows.html")]
+pub struct RequestRows<'a> {
+    requests: &'a [Request],
+    times: Times,
+    with_reason: bool,
+    with_boxes: bool,
+}
+
+impl HtmlSafe for RequestRows<'_> {}
+
+impl<'a> RequestRows<'a> {
+    pub fn new(requests: &'a [Request], times: &Times) -> Self {
+        Self { requests, times: *times, with_reason: false, with_boxes: false }
+    }
+
+    pub fn with_reasons(self) -> Self {
+        Self { with_reason: true, ..self }
+    }
+
+    pub fn with_boxes(self, with_boxes: bool) -> Self {
+        Self { with_boxes, ..self }
+    }
+
+    fn reason(request: &Request) -> String {
+        text::excerpt(&request.reason, 220)
+    }
+
+    /// The one time that matters most for it now.
+    fn when(&self, request: &Request) -> String {
+        let times = &self.times;
+        match (&request.grant, request.terms()) {
+            (Some(grant), _) => match grant.status.state {
+                GrantState::Scheduled => format!("from {}", times.at(&grant.status.window.starts_at)),
+                GrantState::Active => format!("until {}", times.end(&grant.status.window.ends_at)),
+                GrantState::Ended => format!("ended {}", times.end(&grant.status.window.ends_at)),
+            },
+            (None, Some(terms)) if request.state.is_open() => match &terms.starts_at {
+                Some(start) => format!("wanted from {}", times.at(start)),
+                None => format!("wanted now, filed {}", times.distance(&request.created_at)),
+            },
+            (None, Some(_)) => format!("filed {}", times.at(&request.created_at)),
+            (None, None) => format!("begun {}", times.at(&request.created_at)),
+        }
+    }
+}
+
+/// The link to a list's next page.
+#[derive(Template)]
+#[template(
+    source = r#"{% if let Some(query) = query %}<p class="pager"><a class="button" rel="next" href="?{{ query }}">Next page</a></p>{% endif %}"#,
+    ext = "html"
+)]
+pub struct Pager {
+    query: Option<String>,
+}
+
+impl HtmlSafe for Pager {}
+
+impl Pager {
+    pub fn new<T>(listing: &Listing<T>, filters: &Form) -> Self {
+        Self { query: listing.next.as_ref().map(|cursor| filters.query_with("cursor", cursor)) }
+    }
+}
+
+/// A line to paste into a shell.
+#[derive(Template)]
+#[template(path = "parts/commands.html")]
+pub struct Lines(String);
+
+impl HtmlSafe for Lines {}
+
+impl Lines {
+    pub fn one(line: &str) -> Self {
+        Self(line.to_owned())
+    }
+
+    pub fn many(lines: &[String]) -> Self {
+        Self(lines.join("\n"))
+    }
+}
+
+/// Asks before something that cannot be undone.
+#[derive(Template)]
+#[template(path = "confirm.html")]
+pub struct Confirm<'a> {
+    pub question: &'a str,
+    pub consequence: &'a str,
+    pub button: &'a str,
+    pub back: &'a str,
+    pub form: &'a Form,
+    pub with_note: bool,
+}
+
+impl Confirm<'_> {
+    pub fn page(self) -> super::frame::Reply {
+        self.form.page(self.question, &self)
+    }
+}

@@ -1,0 +1,64 @@
+//! Finding requests.
+
+use askama::Template;
+use axum::Router;
+use axum::routing::get;
+
+use super::KindCards;
+use crate::access::Actor;
+use crate::app::App;
+use crate::requests::{self, Filter, Request};
+use crate::values::{Kind, Listing, RequestState};
+use crate::web::field::Choice;
+use crate::web::form::Form;
+use crate::web::frame::{Reply, page};
+use crate::web::parts::{Pager, RequestRows, Times};
+use crate::web::session::Visit;
+
+pub fn routes() -> Router<App> {
+    Router::new()
+        .route("/requests", get(list))
+        .route("/requests/new", get(async |_: Visit| page("New request", ChooseKind)))
+}
+
+#[derive(Template)]
+#[template(source = "<h1>What do you need?</h1>{{ KindCards }}", ext = "html")]
+struct ChooseKind;
+
+#[derive(Template)]
+#[template(path = "requests/list.html")]
+struct List<'a> {
+    actor: &'a Actor,
+    form: &'a Form,
+    times: Times,
+    found: Listing<Request>,
+    is_filtered: bool,
+}
+
+pub fn kinds() -> Vec<Choice> {
+    [Choice::new("", "Any")].into_iter().chain(Kind::ALL.map(|kind| Choice::of(kind, kind.label()))).collect()
+}
+
+fn states() -> Vec<Choice> {
+    [Choice::new("", "Any")]
+        .into_iter()
+        .chain(RequestState::ALL.map(|state| Choice::of(state, state.label())))
+        .collect()
+}
+
+async fn list(visit: Visit, form: Form) -> Reply {
+    let filter = Filter {
+        q: form.given("q"),
+        kind: form.choice("kind"),
+        state: form.choice("state"),
+        share: form.given("share"),
+        mine: form.has("mine"),
+        cursor: form.get("cursor").parse().ok(),
+    };
+    let (found, form) = match requests::list(&visit.app, &visit.actor, &filter).await {
+        Ok(found) => (found, form),
+        Err(error) => (Listing { items: Vec::new(), next: None }, form.refused(error)?),
+    };
+    let is_filtered = ["q", "kind", "state", "share", "mine"].iter().any(|name| form.given(name).is_some());
+    form.page("Requests", List { actor: &visit.actor, form: &form, times: visit.times(), found, is_filtered })
+}

@@ -1,0 +1,63 @@
+//! What granting a request would do, or what stands in its way. It stands beside a form and follows the typing.
+
+use askama::Template;
+use askama::filters::HtmlSafe;
+
+use crate::error::{Error, Result};
+use crate::requests::Assessment;
+use crate::values::{RequestState, Window, text};
+use crate::web::charts::LimitChart;
+use crate::web::form::Form;
+use crate::web::parts::{Lines, Times};
+
+#[derive(Template)]
+#[template(path = "requests/outlook.html")]
+pub struct Outlook {
+    times: Times,
+    found: Option<Assessment>,
+    obstacles: Vec<String>,
+    pub next_slot: Option<Window>,
+    pub deciders: Vec<(RequestState, Vec<String>)>,
+}
+
+impl HtmlSafe for Outlook {}
+
+impl Outlook {
+    /// With a form that is `being_filled`, a field that is still empty is no obstacle.
+    pub fn new(assessed: Result<Assessment>, times: Times, being_filled: Option<&Form>) -> Result<Self> {
+        let mut outlook = Self { times, found: None, obstacles: Vec::new(), next_slot: None, deciders: Vec::new() };
+        match assessed {
+            Ok(found) => outlook.found = Some(found),
+            Err(Error::Invalid(problems)) => {
+                let is_due = |field: &str| {
+                    being_filled.is_none_or(|form| form.given(field).is_some() || ["owner", "jobs"].contains(&field))
+                };
+                outlook.obstacles = problems
+                    .0
+                    .into_iter()
+                    .filter(|problem| is_due(&problem.field))
+                    .map(|problem| problem.message)
+                    .collect();
+            }
+            Err(Error::NodesTaken { message, next_slot }) => {
+                (outlook.obstacles, outlook.next_slot) = (vec![message], next_slot.filter(|_| being_filled.is_some()));
+            }
+            Err(error @ (Error::Internal(_) | Error::NotFound)) => return Err(error),
+            Err(other) => outlook.obstacles.push(other.to_string()),
+        }
+        Ok(outlook)
+    }
+
+    pub fn is_clear(&self) -> bool {
+        self.found.is_some()
+    }
+
+    fn who(step: &RequestState, names: &[String]) -> String {
+        let role = if *step == RequestState::AwaitingSupervisor { "Supervisor" } else { "Admin" };
+        if names.is_empty() {
+            format!("{role}: there is none yet who can")
+        } else {
+            format!("{role}: {}", text::any_of(names))
+        }
+    }
+}

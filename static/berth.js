@@ -1,0 +1,18 @@
+// Conveniences only: every page works without this file.
+document.addEventListener("click", async (event) => {
+  const button = event.target instanceof Element ? event.target.closest("[data-copy]") : null;
+  const text = button?.previousElementSibling;
+  if (!button || !text) return;
+  getSelection()?.selectAllChildren(text);
+  // Browsers offer the clipboard only under https and on localhost. Elsewhere the text stays selected.
+  await navigator.clipboard?.writeText(text.textContent ?? "");
+  button.textContent = navigator.clipboard ? "Copied" : "Selected";
+});
+
+document.addEventListener("change", (event) => {
+  const all = event.target;
+  if (!(all instanceof HTMLInputElement) || !all.hasAttribute("data-all")) return;
+  for (const box of all.form?.elements ?? []) {
+    if (box instanceof HTMLInputElement && box.type === "checkbox") box.checked = all.checked;
+  }
+});
