@@ -1,0 +1,46 @@
+//! Mail over SMTP.
+
+use itertools::Itertools;
+use tokio::net::TcpListener;
+
+use crate::support::site::SIMULATED;
+use crate::support::smtp::Smtp;
+use crate::support::*;
+
+#[tokio::test]
+#[ignore = "needs aiosmtpd"]
+async fn mail_that_met_a_hanging_server_arrives_later_once_and_threaded() {
+    let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let port = silent.local_addr().unwrap().port();
+    let mut site = Site::lab_with(&(smtp::settings(port) + SIMULATED)).await;
+    site.start_workers();
+    let id = site.student.file(with(reservation(1), json!({"reason": "Größe <b>\r\nBcc: x@example.edu"}))).await;
+    let _hanging = silent.accept().await.unwrap();
+    drop(silent);
+    site.approve(id).await;
+
+    let server = Smtp::start(port).await;
+    eventually("all four have arrived", async || server.received().len() >= 4).await;
+    let received = server.received();
+    let line = |mail: &mail_parser::Message| {
+        format!("{} {}", mail.header_raw("X-RcptTo").unwrap().trim(), mail.subject().unwrap())
+    };
+    assert_eq!(
+        received.iter().map(line).sorted().collect_vec(),
+        [
+            "ada@example.edu Please decide: 1 node in gpu for students (#1)",
+            "carol@example.edu Approved: 1 node in gpu for students (#1)",
+            "carol@example.edu Awaiting admin: 1 node in gpu for students (#1)",
+            "otto@example.edu Please decide: 1 node in gpu for students (#1)",
+        ]
+    );
+    for mail in &received {
+        let (text, html) = (mail.body_text(0).unwrap(), mail.body_html(0).unwrap());
+        assert!([&text, &html].iter().all(|part| part.matches(&format!("{}/requests/1", site.url)).count() == 1));
+        assert!(
+            (text.contains("> Größe <b>") || text.contains("--reservation=berth-1")) && !html.contains("<b>"),
+            "{text}"
+        );
+        assert_eq!(mail.references().as_text(), Some("berth.request.1@example.edu"));
+    }
+}

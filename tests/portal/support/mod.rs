@@ -1,0 +1,50 @@
+//! What the tests and the benchmarks share.
+
+pub mod browser;
+pub mod client;
+mod database;
+pub mod process;
+pub mod site;
+pub mod slurm;
+pub mod smtp;
+
+use std::time::{Duration, Instant};
+
+use berth::values::Name;
+pub use client::{Client, Reply};
+pub use serde_json::{Value, json};
+pub use site::Site;
+
+/// Far more than anything should take: a test that waits is never a timed one.
+const PATIENCE: Duration = Duration::from_secs(90);
+
+pub async fn eventually(what: &str, holds: impl AsyncFn() -> bool) {
+    let began = Instant::now();
+    while !holds().await {
+        assert!(began.elapsed() < PATIENCE, "gave up waiting until {what}");
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+}
+
+pub fn name(text: &str) -> Name {
+    Name::parse(text).unwrap()
+}
+
+/// `base` with the fields of `changes`.
+pub fn with(mut base: Value, changes: Value) -> Value {
+    json_patch::merge(&mut base, &changes);
+    base
+}
+
+pub fn reservation(nodes: u64) -> Value {
+    json!({"kind": "reservation", "share": "students", "partition": "gpu", "nodes": nodes,
+           "starts_at": "2027-03-02T09:00", "ends_at": "2027-03-02T17:00", "reason": "A course"})
+}
+
+pub fn exception(gpus: u64) -> Value {
+    json!({"kind": "exception", "share": "students", "ceiling": {"gpus": gpus}, "ends_at": "2027-03-10", "reason": "A thesis"})
+}
+
+pub fn boost() -> Value {
+    json!({"kind": "boost", "share": "students", "ends_at": "2027-03-03", "reason": "A report"})
+}
