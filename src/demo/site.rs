@@ -63,9 +63,11 @@ pub async fn populate(app: &App, cluster: &Simulated) -> anyhow::Result<()> {
     Ok(grants::settle(app).await?)
 }
 
+/// Owner, account, cores, GPUs, and the nodes that it runs on or why it waits.
+type JobRow = (&'static str, &'static str, u64, u64, Result<&'static str, &'static str>);
+
 /// The queue as it is `today`.
 pub fn jobs(today: Time) -> anyhow::Result<Vec<Job>> {
-    // Owner, account, cores, GPUs, and the nodes that it runs on or why it waits.
     let rows = [
         ("student", "vision-students", 64, 8, Ok("gpu09")),
         ("researcher", "vision-students", 32, 4, Ok("gpu10")),
@@ -79,7 +81,7 @@ pub fn jobs(today: Time) -> anyhow::Result<Vec<Job>> {
         ("chemist", "molecules", 192, 0, Ok("cpu[45-47]")),
         ("chemist", "molecules", 64, 8, Err("Priority")),
     ];
-    let job = |((owner, account, cores, gpus, place), id): ((&str, &str, u64, u64, Result<&str, &str>), i64)| {
+    let job = |((owner, account, cores, gpus, place), id): (JobRow, i64)| {
         let size = [(Resource::Cores, cores), (Resource::Memory, cores * 4096), (Resource::Gpus, gpus)];
         Ok(Job {
             id: JobId(id),

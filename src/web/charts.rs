@@ -95,8 +95,10 @@ impl LimitChart {
         let x = |time: Time| {
             (time - times.now).num_seconds() * (100 - TAIL_PERCENT) / (last - times.now).num_seconds().max(1)
         };
+        let would_start = limits.raises.iter().any(|raise| raise.request.is_none() && raise.window.contains(times.now));
+        let first = if would_start { "On approval" } else { "Now" };
         let step = |(index, (time, amount)): (usize, &(Time, u64))| LimitStep {
-            from: if index == 0 { "Now".into() } else { format!("From {}", times.at(time)) },
+            from: if index == 0 { first.into() } else { format!("From {}", times.at(time)) },
             amount: resource.number(*amount),
             quantity: resource.quantity(*amount),
             is_raised: *amount > standing,

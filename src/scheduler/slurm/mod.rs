@@ -4,6 +4,7 @@ mod commands;
 mod parse_accounts;
 mod parse_cluster;
 mod parse_jobs;
+mod refusals;
 mod text;
 mod tools;
 
@@ -89,7 +90,8 @@ impl Scheduler for Slurm {
 
     async fn run(&self, step: &Step, facts: &Facts) -> Answer<()> {
         let words = commands::words(step, &facts.cluster_name, self.settings.boost_with);
-        tools::run(&self.settings, &words.iter().map(String::as_str).collect_vec()).await.map(drop)
+        let answer = tools::run(&self.settings, &words.iter().map(String::as_str).collect_vec()).await;
+        answer.map(drop).map_err(|Refusal(said)| Refusal(refusals::explain(step, said)))
     }
 
     fn submit_line(&self, account: &Name, reservation: Option<(&Name, &Name)>) -> String {

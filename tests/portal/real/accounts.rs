@@ -37,9 +37,11 @@ async fn unusual_logins_work_and_one_with_no_unix_account_holds_up_nobody() {
     for login in ["a.b", "a@biology"] {
         slurm.await_job(&slurm.submit(login, "-p gpu --reservation=berth-1"), "RUNNING").await;
     }
+    assert!(detail().await.contains("no Unix account yet"));
     add_unix_user("newcomer", 43003);
+    slurm.run("scontrol reconfigure");
     eventually("the newcomer is in too", async || site.student.grant(id).await == "active applied").await;
-    slurm.await_job(&slurm.submit("newcomer", "-p gpu --reservation=berth-1"), "RUNNING").await;
+    slurm.await_job(&slurm.submit("newcomer", "-A students -p gpu --reservation=berth-1"), "RUNNING").await;
 }
 
 #[tokio::test]

@@ -1,14 +1,16 @@
 //! The three stories, from a form in Chromium to jobs on Slurm and back.
 
 use berth::values::time::{self, Edge};
-use chrono::TimeDelta;
+use chrono::{SubsecRound, TimeDelta};
 
 use crate::support::browser::Browser;
 use crate::support::slurm::Slurm;
 use crate::support::*;
 
 async fn file(site: &Site, browser: &Browser, lasting: TimeDelta) -> String {
-    browser.pick_time("ends_at", &time::to_input(site.app.now() + lasting, site.app.zone(), Edge::End)).await;
+    browser
+        .pick_time("ends_at", &time::to_input(site.app.now().trunc_subsecs(0) + lasting, site.app.zone(), Edge::End))
+        .await;
     browser.type_in("reason", "The deadline is near").await;
     browser.sees("#outlook", "Decided by").await;
     browser.click("File the request").await;
@@ -99,7 +101,7 @@ async fn a_boosted_job_passes_an_older_one_and_the_points_go_at_the_end() {
 async fn an_exception_starts_a_job_and_the_ceiling_comes_back_by_itself() {
     let slurm = Slurm::start();
     let site = slurm.lab().await;
-    slurm.await_job(&slurm.submit("dave", "-p gpu -N2 --gres=gpu:rtx_4090:6").clone(), "RUNNING").await;
+    slurm.await_job(&slurm.submit("dave", "-p gpu -N2 --gres=gpu:rtx_4090:6"), "RUNNING").await;
     let job = slurm.submit("carol", "-p gpu -N2 --gres=gpu:pro_6000:4");
     slurm.await_job(&job, "PENDING AssocGrpGRES").await;
 

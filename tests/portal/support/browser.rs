@@ -38,8 +38,7 @@ impl Browser {
     /// Opens a page with this person's cookie.
     pub async fn open(&self, person: &Client, path: &str) {
         self.driver.goto(&format!("{}/healthz", self.url)).await.unwrap();
-        let cookie = fantoccini::cookies::Cookie::new("berth_session", person.session.clone().unwrap());
-        self.driver.add_cookie(cookie).await.unwrap();
+        self.script("document.cookie = `berth_session=${arguments[0]}; path=/`", vec![json!(person.session)]).await;
         self.driver.goto(&format!("{}{path}", self.url)).await.unwrap();
     }
 
