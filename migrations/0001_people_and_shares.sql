@@ -53,11 +53,34 @@ CREATE TABLE group_members (
 );
 CREATE INDEX ON group_members (user_id);
 
+CREATE TABLE join_requests (
+    group_id   bigint NOT NULL REFERENCES groups ON DELETE CASCADE,
+    user_id    bigint NOT NULL REFERENCES users,
+    reason     text NOT NULL,
+    created_at timestamptz NOT NULL,
+    PRIMARY KEY (group_id, user_id)
+);
+
+-- For a period, the stand-in decides on whatever waits for the approver.
+CREATE TABLE stand_ins (
+    id          bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    approver_id bigint NOT NULL REFERENCES users,
+    stand_in_id bigint NOT NULL REFERENCES users CHECK (stand_in_id <> approver_id),
+    starts_at   timestamptz NOT NULL,
+    ends_at     timestamptz NOT NULL
+);
+CREATE INDEX ON stand_ins (stand_in_id);
+CREATE INDEX ON stand_ins (approver_id);
+
 -- One row for each cluster that the settings have ever named.
 CREATE TABLE clusters (
-    name   text PRIMARY KEY,
-    paused boolean NOT NULL DEFAULT false,
-    facts  jsonb
+    name        text PRIMARY KEY,
+    paused      boolean NOT NULL DEFAULT false,
+    facts       jsonb,
+    -- Whether Berth's login may do all that a step can need.
+    full_rights boolean NOT NULL DEFAULT false,
+    -- For a cluster that Berth cannot read: what it holds, by its admins' word.
+    reported    jsonb
 );
 
 CREATE TABLE shares (
@@ -66,18 +89,43 @@ CREATE TABLE shares (
     cluster          text NOT NULL REFERENCES clusters,
     group_id         bigint NOT NULL CONSTRAINT group_has_shares REFERENCES groups,
     account          text NOT NULL CHECK (account <> 'root'),
+    -- If set, this carries the share, and the account is its parent's.
+    qos              text,
+    carrier          text NOT NULL GENERATED ALWAYS AS (coalesce('qos ' || qos, account)) STORED,
     parent_id        bigint CONSTRAINT share_has_children REFERENCES shares,
+    fair_share       bigint,
     priority_factor  double precision CHECK (priority_factor > 0 AND priority_factor <= 1),
     -- Amounts by resource, memory in MiB.
     entitlement      jsonb NOT NULL DEFAULT '{}',
     ceiling          jsonb NOT NULL DEFAULT '{}',
     per_member       jsonb NOT NULL DEFAULT '{}',
     open_to_managers boolean NOT NULL DEFAULT false,
-    CONSTRAINT account_is_free UNIQUE (cluster, account),
+    starts_at        timestamptz,
+    ends_at          timestamptz,
+    -- The notices about its end that are still to be sent, the one at the end included.
+    remind_at        timestamptz[] NOT NULL DEFAULT '{}',
+    budget           jsonb NOT NULL DEFAULT '{}',
+    entitlement_checked_on date,
+    entitlement_nudged     boolean NOT NULL DEFAULT false,
+    members_from_scheduler boolean NOT NULL DEFAULT false,
+    -- Just adopted: where the scheduler differs, it has been edited since it was read, and is not overwritten.
+    adopting         boolean NOT NULL DEFAULT false,
+    CONSTRAINT carrier_is_free UNIQUE (cluster, carrier),
     UNIQUE (id, group_id)
 );
 CREATE INDEX ON shares (group_id);
 CREATE INDEX ON shares (parent_id);
+CREATE INDEX ON shares (cluster, account);
+
+-- The hours that a share with a budget has spent.
+CREATE TABLE budget_use (
+    share_id      bigint PRIMARY KEY REFERENCES shares ON DELETE CASCADE,
+    -- Final up to `settled_until`. The rest of `spent` is counted afresh each time, as job records can be late.
+    settled       jsonb NOT NULL DEFAULT '{}',
+    settled_until timestamptz NOT NULL,
+    spent         jsonb NOT NULL DEFAULT '{}',
+    warned_at_percent integer NOT NULL DEFAULT 0
+);
 
 -- The second key makes leaving a group leave its shares.
 CREATE TABLE share_members (

@@ -1,7 +1,7 @@
 -- What the schedulers last showed. Pages read this and never wait for a scheduler.
 
-CREATE TYPE lane AS ENUM ('accounts', 'reservations', 'boosts', 'survey');
-CREATE TYPE field_choice AS ENUM ('restore', 'accept', 'allow', 'retry');
+CREATE TYPE lane AS ENUM ('accounts', 'reservations', 'boosts', 'survey', 'budgets');
+CREATE TYPE field_choice AS ENUM ('restore', 'accept', 'allow', 'retry', 'done');
 
 -- How each part of a cluster's loop last went.
 CREATE TABLE lanes (
@@ -9,7 +9,7 @@ CREATE TABLE lanes (
     lane             lane NOT NULL,
     read_at          timestamptz,
     error            text,
-    -- What Berth would run if writes were not paused or manual.
+    -- What Berth would run if writes were not paused.
     waiting_commands text[] NOT NULL DEFAULT '{}',
     PRIMARY KEY (cluster, lane)
 );
@@ -24,6 +24,8 @@ CREATE TABLE nodes (
     usable     boolean NOT NULL,
     -- When the last job running here must end.
     busy_until timestamptz,
+    -- The reservation that all of those jobs run in, if there is one.
+    busy_in    text,
     UNIQUE (cluster, name)
 );
 
@@ -33,21 +35,27 @@ CREATE TABLE seen_reservations (
     reservations jsonb NOT NULL
 );
 
-CREATE TABLE seen_accounts (
+-- Accounts and QOS, named as `shares.carrier` is.
+CREATE TABLE seen_carriers (
     cluster text NOT NULL REFERENCES clusters,
-    account text NOT NULL,
+    carrier text NOT NULL,
     parent  text,
     limits  jsonb NOT NULL,
     members jsonb NOT NULL,
-    PRIMARY KEY (cluster, account)
+    PRIMARY KEY (cluster, carrier)
 );
 
--- What each account's jobs hold now, those of its sub-accounts included.
+CREATE TABLE seen_people (
+    cluster text PRIMARY KEY REFERENCES clusters,
+    people  jsonb NOT NULL
+);
+
+-- What each carrier's jobs hold now, those of its sub-accounts included.
 CREATE TABLE seen_usage (
     cluster text NOT NULL REFERENCES clusters,
-    account text NOT NULL,
+    carrier text NOT NULL,
     used    jsonb NOT NULL,
-    PRIMARY KEY (cluster, account)
+    PRIMARY KEY (cluster, carrier)
 );
 
 CREATE TABLE seen_waiting_jobs (

@@ -1,4 +1,4 @@
-CREATE TYPE request_kind AS ENUM ('reservation', 'boost', 'exception');
+CREATE TYPE request_kind AS ENUM ('reservation', 'boost', 'exception', 'allocation');
 CREATE TYPE request_state AS ENUM (
     'draft', 'awaiting_supervisor', 'awaiting_admin', 'changes_requested',
     'approved', 'rejected', 'withdrawn', 'lapsed'
@@ -10,7 +10,12 @@ CREATE TABLE requests (
     kind            request_kind NOT NULL,
     state           request_state NOT NULL,
     revision        integer NOT NULL DEFAULT 1,
-    share_id        bigint NOT NULL CONSTRAINT share_has_requests REFERENCES shares,
+    cluster         text NOT NULL REFERENCES clusters,
+    -- Null, with a `new_share`, while it asks for a share that is not there yet.
+    share_id        bigint CONSTRAINT share_has_requests REFERENCES shares,
+    new_share       text CHECK (new_share IS NOT NULL OR share_id IS NOT NULL),
+    -- Set on an exception that was decided with another request, and has its window.
+    linked_to       bigint REFERENCES requests,
     -- The share's group when this was filed; it decides who may read it.
     group_id        bigint NOT NULL CONSTRAINT group_has_requests REFERENCES groups,
     filed_by        bigint NOT NULL REFERENCES users,
@@ -24,6 +29,20 @@ CREATE TABLE requests (
     approved_terms  jsonb,
     starts_at       timestamptz,
     ends_at         timestamptz,
+    -- The site's questions as they were asked, with their answers.
+    answers         jsonb NOT NULL DEFAULT '[]',
+    -- What the site's rules attach to its grant.
+    provisions      jsonb NOT NULL DEFAULT '{}',
+    -- Who has to approve, in order, and how many of them have.
+    offices         text[] NOT NULL DEFAULT '{}',
+    step            integer NOT NULL DEFAULT 0,
+    waits_on        text GENERATED ALWAYS AS (offices[step + 1]) STORED,
+    waiting_since   timestamptz,
+    nudge_at        timestamptz,
+    escalated       boolean NOT NULL DEFAULT false,
+    -- While an amendment waits: who filed it, and this row as it was granted.
+    amended_by      bigint REFERENCES users,
+    before_amendment jsonb,
     words           tsvector NOT NULL,
     idempotency_key text,
     -- A hash of what came with the key, to tell a repeat from a different request.
@@ -35,8 +54,22 @@ CREATE TABLE requests (
 CREATE INDEX ON requests (group_id, id);
 CREATE INDEX ON requests (owner_id, id);
 CREATE INDEX ON requests (filed_by, id);
-CREATE INDEX ON requests (share_id);
+CREATE INDEX ON requests (share_id, id);
+CREATE INDEX ON requests (filed_by) WHERE state IN ('draft', 'awaiting_supervisor', 'awaiting_admin', 'changes_requested');
+CREATE INDEX ON requests (owner_id) WHERE state IN ('draft', 'awaiting_supervisor', 'awaiting_admin', 'changes_requested');
 CREATE INDEX ON requests (state, id);
+CREATE INDEX ON requests (linked_to) WHERE linked_to IS NOT NULL;
+
+CREATE TABLE attachments (
+    id          bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    -- Null while the form that it came with has not gone through.
+    request_id  bigint REFERENCES requests ON DELETE CASCADE,
+    uploader_id bigint NOT NULL REFERENCES users,
+    name        text NOT NULL,
+    content     bytea NOT NULL,
+    created_at  timestamptz NOT NULL
+);
+CREATE INDEX ON attachments (request_id);
 CREATE INDEX ON requests (ends_at) WHERE state IN ('awaiting_supervisor', 'awaiting_admin', 'changes_requested');
 CREATE INDEX ON requests USING gin (words);
 
@@ -44,7 +77,8 @@ CREATE INDEX ON requests USING gin (words);
 CREATE TABLE approvals (
     request_id  bigint NOT NULL REFERENCES requests,
     revision    integer NOT NULL,
-    step        request_state NOT NULL,
+    step        integer NOT NULL,
+    office      text NOT NULL,
     approver_id bigint NOT NULL REFERENCES users,
     at          timestamptz NOT NULL,
     PRIMARY KEY (request_id, revision, step)
@@ -61,25 +95,52 @@ CREATE TABLE grants (
     ends_at    timestamptz NOT NULL CHECK (ends_at > starts_at),
     -- Set when it is ended early.
     ended_at   timestamptz,
-    remind_at  timestamptz,
+    remind_at  timestamptz[] NOT NULL DEFAULT '{}',
+    linked_to  bigint REFERENCES grants,
+    -- Grows with each amendment, so that the loop can tell that what it read back is out of date.
+    version    integer NOT NULL DEFAULT 1,
     sync       grant_sync NOT NULL DEFAULT 'pending',
     detail     text NOT NULL DEFAULT '',
     retry_at   timestamptz,
     -- Whether admins have been told of the present trouble.
     alerted    boolean NOT NULL DEFAULT false,
-    -- When its take-back was read back. Until then the loop keeps working on it.
+    -- When its take-back was read back, or an allocation itself. Until then the loop keeps working on it.
     settled_at timestamptz
 );
 CREATE INDEX ON grants (cluster, kind) WHERE settled_at IS NULL;
+CREATE INDEX ON grants (cluster, ends_at) WHERE kind = 'reservation';
 CREATE INDEX ON grants (owner_id) WHERE settled_at IS NULL;
 CREATE INDEX ON grants (share_id, ends_at);
-CREATE INDEX ON grants (remind_at) WHERE remind_at IS NOT NULL;
+CREATE INDEX ON grants (linked_to) WHERE linked_to IS NOT NULL;
 
 CREATE TABLE reservations (
     request_id     bigint PRIMARY KEY REFERENCES grants,
     scheduler_name text NOT NULL,
-    nodes          text[] NOT NULL
+    nodes          text[] NOT NULL,
+    -- What each hour of it costs the share's budget, used or not.
+    hourly_charge  jsonb,
+    idle_rule      jsonb,
+    idle_since     timestamptz,
+    idle_warned    boolean NOT NULL DEFAULT false
 );
+
+-- Commands that Berth may not run, for a person. A row lasts until the scheduler no longer needs them.
+CREATE TABLE tasks (
+    id           bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    cluster      text NOT NULL REFERENCES clusters,
+    lane         lane NOT NULL,
+    title        text NOT NULL,
+    request_id   bigint REFERENCES requests,
+    account      text,
+    is_take_back boolean NOT NULL,
+    commands     text[] NOT NULL,
+    steps        jsonb NOT NULL,
+    keys         jsonb NOT NULL,
+    due_at       timestamptz NOT NULL,
+    remind_at    timestamptz NOT NULL,
+    UNIQUE (cluster, lane, title)
+);
+CREATE INDEX ON tasks (request_id);
 
 CREATE TABLE node_holds (
     request_id bigint NOT NULL REFERENCES reservations,

@@ -4,7 +4,8 @@ use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::values::{GroupId, UserId};
+use crate::policy::Policy;
+use crate::values::{GroupId, Office, UserId};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, sqlx::Type)]
 #[serde(rename_all = "snake_case")]
@@ -47,6 +48,36 @@ impl GroupRole {
     }
 }
 
+/// A person, with what makes them an approver.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Approver {
+    pub id: UserId,
+    pub login: String,
+    pub name: String,
+    pub site_role: SiteRole,
+    pub groups: Vec<(GroupId, GroupRole)>,
+}
+
+impl Approver {
+    pub fn offices(&self, policy: &Policy) -> Vec<Office> {
+        let in_groups = self.groups.iter().filter_map(|(group, role)| match role {
+            GroupRole::Supervisor => Some(Office::Supervisor(*group)),
+            GroupRole::ItAdmin => Some(Office::ItAdmin(*group)),
+            GroupRole::Member => None,
+        });
+        let committees = policy.committees_of(&self.login).map(|name| Office::Committee(name.clone()));
+        let offices = in_groups.chain(committees).chain((self.site_role == SiteRole::Admin).then_some(Office::Admin));
+        offices.filter(|_| self.site_role != SiteRole::Auditor).collect()
+    }
+}
+
+/// The right to take the approval steps of an office.
+#[derive(Clone, Debug)]
+pub struct Mandate {
+    pub office: Office,
+    pub standing_in_for: Option<Approver>,
+}
+
 #[derive(Clone, Debug)]
 pub struct Actor {
     pub id: UserId,
@@ -54,6 +85,8 @@ pub struct Actor {
     pub name: String,
     pub site_role: SiteRole,
     pub groups: Vec<(GroupId, GroupRole)>,
+    /// Their own first.
+    pub mandates: Vec<Mandate>,
     /// The zone in which this person types and reads times.
     pub zone: Tz,
 }
@@ -65,7 +98,15 @@ impl Actor {
     /// Whoever runs `berth` on the server. They hold the database, so they count as an admin.
     pub fn console(zone: Tz) -> Self {
         let name = "Berth".to_owned();
-        Self { id: CONSOLE, login: String::new(), name, site_role: SiteRole::Admin, groups: Vec::new(), zone }
+        Self {
+            id: CONSOLE,
+            login: String::new(),
+            name,
+            site_role: SiteRole::Admin,
+            groups: Vec::new(),
+            mandates: Vec::new(),
+            zone,
+        }
     }
 
     pub fn user_id(&self) -> Option<UserId> {
@@ -103,15 +144,15 @@ impl Actor {
 
     /// Whether any request could ever wait for this person.
     pub fn is_approver(&self) -> bool {
-        self.is_admin() || !self.supervised_groups().is_empty()
+        !self.mandates.is_empty()
+    }
+
+    pub fn holds(&self, office: &Office) -> bool {
+        self.mandates.iter().any(|mandate| mandate.office == *office)
     }
 
     pub fn group_ids(&self) -> Vec<i64> {
         self.groups.iter().map(|(id, _)| id.0).collect()
-    }
-
-    pub fn supervised_groups(&self) -> Vec<i64> {
-        self.groups.iter().filter(|(id, _)| self.supervises(*id)).map(|(id, _)| id.0).collect()
     }
 
     pub fn require_admin(&self) -> Result<()> {

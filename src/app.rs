@@ -51,6 +51,27 @@ impl App {
         self.config.site.time_zone
     }
 
+    pub fn calendar(&self) -> crate::policy::Calendar<'_> {
+        self.config.policy.calendar(self.zone())
+    }
+
+    pub fn today(&self) -> chrono::NaiveDate {
+        self.calendar().local(self.now()).date()
+    }
+
+    /// With one cluster, nobody has to name it.
+    pub fn named_or_only_cluster(&self, name: Option<&str>) -> Result<&Cluster, String> {
+        match (name, &*self.clusters) {
+            (_, []) => Err("No cluster is set up. Add a [[cluster]] to berth.toml and restart Berth.".into()),
+            (None, [only]) => Ok(only),
+            (name, all) => {
+                let known =
+                    || format!("The clusters are {}.", crate::values::text::list(all.iter().map(Cluster::name)));
+                self.cluster(name.unwrap_or_default()).ok_or_else(known)
+            }
+        }
+    }
+
     pub fn cluster(&self, name: &str) -> Option<&Cluster> {
         self.clusters.iter().find(|cluster| cluster.name() == name)
     }

@@ -44,6 +44,14 @@ impl Error {
         Self::Conflict(message.into())
     }
 
+    /// For a caller whose input calls a field otherwise.
+    pub fn moving_field(mut self, from: &str, to: &str) -> Self {
+        if let Self::Invalid(problems) = &mut self {
+            problems.0.iter_mut().filter(|problem| problem.field == from).for_each(|problem| problem.field = to.into());
+        }
+        self
+    }
+
     pub fn status(&self) -> StatusCode {
         match self {
             Self::Unauthenticated => StatusCode::UNAUTHORIZED,
@@ -71,7 +79,9 @@ impl Error {
             }
             "group_name_is_free" => Self::invalid("name", "A group already has this name. Choose another."),
             "share_name_is_free" => Self::invalid("name", "A share already has this name. Choose another."),
-            "account_is_free" => Self::invalid("account", "Another share already uses this account. Choose another."),
+            "carrier_is_free" => {
+                Self::invalid("account", "Another share already uses this account or QOS. Choose another.")
+            }
             "group_has_shares" => Self::conflict("This group still has shares. Remove or move them first."),
             "share_has_children" => Self::conflict("Other shares are nested in this one. Remove or move them first."),
             "share_has_requests" | "group_has_requests" => {

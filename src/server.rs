@@ -18,8 +18,10 @@ use crate::app::App;
 use crate::web::Mode;
 use crate::{api, db, web};
 
-const MAX_BODY_BYTES: usize = 1 << 20;
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+/// But for files.
+pub const MAX_BODY_BYTES: usize = 1 << 20;
+/// Enough to send an attachment over a slow line.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(300);
 
 const HEADERS: [(HeaderName, &str); 4] = [
     (

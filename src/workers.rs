@@ -42,6 +42,9 @@ pub fn start(app: &App) -> anyhow::Result<JoinSet<()>> {
 /// What the passing of time alone brings about.
 pub async fn housekeeping(app: &App) -> anyhow::Result<()> {
     requests::lapse_overdue(app).await?;
+    requests::nudge_approvers(app).await?;
+    requests::attachments::purge_unused(app).await?;
+    crate::shares::keep_up(app).await?;
     grants::remind(app).await?;
     Ok(people::secrets::purge_expired(app).await?)
 }

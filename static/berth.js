@@ -13,6 +13,6 @@ document.addEventListener("change", (event) => {
   const all = event.target;
   if (!(all instanceof HTMLInputElement) || !all.hasAttribute("data-all")) return;
   for (const box of all.form?.elements ?? []) {
-    if (box instanceof HTMLInputElement && box.type === "checkbox") box.checked = all.checked;
+    if (box instanceof HTMLInputElement && box.name === all.dataset.all) box.checked = all.checked;
   }
 });

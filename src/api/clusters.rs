@@ -11,13 +11,19 @@ use super::body::{Body, Query};
 use super::{Caller, Result};
 use crate::app::App;
 use crate::audit::{self, Event};
-use crate::grants::control::{self, ClusterStatus};
+use crate::grants::control::{self, ClusterStatus, Difference};
+use crate::grants::tasks::{self, Task};
+use crate::shares::adoption::{self, Adopted, Offer};
 use crate::values::{Listing, Typed, Window};
 use crate::{requests, shares};
 
 pub fn routes() -> Router<App> {
     Router::new()
         .route("/audit", get(trail))
+        .route("/tasks", get(list_tasks))
+        .route("/tasks/{id}/done", post(confirm_task))
+        .route("/differences", get(differences))
+        .route("/clusters/{name}/adoption", get(offers).post(adopt))
         .route("/clusters", get(list))
         .route("/clusters/{name}", get(status).patch(pause))
         .route("/clusters/{name}/check", post(check))
@@ -90,4 +96,27 @@ async fn earliest(
 ) -> Result<Json<Window>> {
     let after = crate::values::text::given(&wanted.after);
     Ok(Json(requests::earliest(&app, &actor, &name, &wanted.partition, &wanted.nodes, &wanted.hours, after).await?))
+}
+
+async fn differences(Caller { app, actor }: Caller, Query(page): Query<Before>) -> Result<Json<Listing<Difference>>> {
+    Ok(Json(control::differences(&app, &actor, page.cursor.and_then(|skip| skip.try_into().ok())).await?))
+}
+
+async fn list_tasks(Caller { app, actor }: Caller) -> Result<Json<Listing<Task>>> {
+    Ok(Json(Listing { items: tasks::all(&app, &actor).await?, next: None }))
+}
+
+async fn confirm_task(Caller { app, actor }: Caller, Path(id): Path<i64>, mut body: Body) -> Result<StatusCode> {
+    let (fingerprint, note): (String, Option<String>) = (body.require("fingerprint")?, body.take("note")?);
+    body.finish()?;
+    tasks::confirm(&app, &actor, id, &fingerprint, &note.unwrap_or_default()).await?;
+    Ok(StatusCode::ACCEPTED)
+}
+
+async fn offers(Caller { app, actor }: Caller, Path(name): Path<String>) -> Result<Json<Listing<Offer>>> {
+    Ok(Json(Listing { items: adoption::offers(&app, &actor, &name).await?, next: None }))
+}
+
+async fn adopt(Caller { app, actor }: Caller, Path(name): Path<String>, body: Body) -> Result<Json<Adopted>> {
+    Ok(Json(adoption::adopt(&app, &actor, &name, &body.parse()?).await?))
 }

@@ -1,7 +1,9 @@
 //! The JSON API. `docs/api.md` is its reference.
 
+mod approvers;
 mod body;
 mod clusters;
+mod files;
 mod people;
 mod problem;
 mod requests;
@@ -22,7 +24,14 @@ use crate::people::secrets::{self, SecretKind};
 type Result<T> = std::result::Result<T, Problem>;
 
 pub fn routes() -> Router<App> {
-    let routes = [people::routes(), shares::routes(), requests::routes(), clusters::routes()];
+    let routes = [
+        people::routes(),
+        shares::routes(),
+        requests::routes(),
+        clusters::routes(),
+        approvers::routes(),
+        files::routes(),
+    ];
     let routes = routes.into_iter().fold(Router::new(), Router::merge);
     routes.fallback(async || Problem(Error::NotFound)).layer(axum::middleware::map_response(problem::from_rejection))
 }

@@ -13,7 +13,7 @@ use crate::app::App;
 use crate::audit::Event;
 use crate::error::Error;
 use crate::requests::{self, Assessment, Basis, Filing, Filter, Granted, Request, ReviewFilter, Verdict};
-use crate::values::{Ask, JobId, Listing, PAGE_SIZE, RequestId, RequestState, Terms};
+use crate::values::{AmountsInput, Ask, JobId, Listing, Office, PAGE_SIZE, RequestId, RequestState, Terms, Time, time};
 
 pub fn routes() -> Router<App> {
     Router::new()
@@ -33,12 +33,11 @@ pub fn routes() -> Router<App> {
 }
 
 fn present(request: Request) -> Value {
-    let waiting_for = match request.state {
-        RequestState::AwaitingSupervisor => Some("supervisor"),
-        RequestState::AwaitingAdmin => Some("admin"),
-        RequestState::ChangesRequested => Some("requester"),
-        _ => None,
-    };
+    let waiting_for = request
+        .waits_on()
+        .map(Office::word)
+        .or((request.state == RequestState::ChangesRequested).then_some("requester"));
+    let granted = if request.is_amending() { request.granted_terms() } else { request.approved.clone() };
     let mut fields = present_terms(&request, request.asked.as_ref());
     let more = [
         ("id", json!(request.id)),
@@ -46,11 +45,14 @@ fn present(request: Request) -> Value {
         ("revision", json!(request.revision)),
         ("title", json!(request.title)),
         ("cluster", json!(request.share.cluster)),
-        ("group", json!(request.group)),
+        ("group", json!(request.share.group)),
+        ("step", json!(request.step)),
+        ("approvers", json!(request.offices.iter().map(Office::word).collect::<Vec<_>>())),
+        ("linked_to", json!(request.linked_to)),
         ("filed_by", json!(request.filer_login)),
         ("created_at", json!(request.created_at)),
         ("waiting_for", json!(waiting_for)),
-        ("granted", json!(request.approved.as_ref().map(|terms| present_terms(&request, Some(terms))))),
+        ("granted", json!(granted.as_ref().map(|terms| present_terms(&request, Some(terms))))),
         ("grant", json!(request.grant.as_ref().map(present_grant))),
     ];
     more.into_iter().for_each(|(name, value)| fields[name] = value);
@@ -60,17 +62,26 @@ fn present(request: Request) -> Value {
 fn present_terms(request: &Request, terms: Option<&Terms>) -> Value {
     let mut fields = json!(request.to_input(terms, Tz::UTC));
     let Some(terms) = terms else { return fields };
-    (fields["starts_at"], fields["ends_at"]) = (json!(terms.starts_at), json!(terms.ends_at));
+    (fields["starts_at"], fields["ends_at"]) = (json!(terms.starts_at), json!(end_of(terms.ends_at)));
+    fields["links"] = terms
+        .links
+        .iter()
+        .map(|link| json!({"share": link.share, link.scope.field(): AmountsInput::from(&link.amounts)}))
+        .collect();
     if let Ask::Boost { jobs, .. } = &terms.ask {
         fields["jobs"] = json!((!jobs.is_empty()).then(|| jobs.iter().map(JobId::to_string).collect::<Vec<_>>()));
     }
     fields
 }
 
+fn end_of(end: Time) -> Option<Time> {
+    (end != time::NEVER).then_some(end)
+}
+
 fn present_grant(grant: &Granted) -> Value {
-    let Granted { status, detail, retry_at, scheduler_name, nodes } = grant;
+    let Granted { status, detail, retry_at, scheduler_name, nodes, .. } = grant;
     json!({
-        "state": status.state, "sync": status.sync, "starts_at": status.window.starts_at, "ends_at": status.window.ends_at,
+        "state": status.state, "sync": status.sync, "starts_at": status.window.starts_at, "ends_at": end_of(status.window.ends_at),
         "ended_early": status.ended_early, "detail": detail, "retry_at": retry_at, "scheduler_name": scheduler_name, "nodes": nodes,
     })
 }
@@ -80,7 +91,7 @@ fn present_assessment(found: Assessment) -> Json<Value> {
 }
 
 fn basis(body: &mut Body) -> Result<Basis> {
-    Ok(Basis { revision: body.require("revision")?, state: body.take("state")? })
+    Ok(Basis { revision: body.require("revision")?, step: body.take("step")? })
 }
 
 /// The last field that these calls take.
@@ -118,7 +129,7 @@ async fn file(Caller { app, actor }: Caller, headers: HeaderMap, mut body: Body)
 }
 
 async fn preview(Caller { app, actor }: Caller, body: Body) -> Result<Json<Value>> {
-    Ok(present_assessment(requests::preview(&app, &actor, &body.parse()?).await?.assessment))
+    Ok(present_assessment(requests::preview(&app, &actor, &body.parse()?, None).await?.assessment))
 }
 
 async fn edit(caller: Caller, Path(id): Path<RequestId>, body: Body) -> Result<Json<Value>> {
@@ -131,6 +142,7 @@ async fn file_draft(caller: Caller, Path(id): Path<RequestId>, body: Body) -> Re
 
 async fn change(Caller { app, actor }: Caller, id: RequestId, mut body: Body, filing: Filing) -> Result<Json<Value>> {
     let revision = body.require("revision")?;
+    let filing = if body.take("direct")? == Some(true) { Filing::Direct } else { filing };
     Ok(Json(present(requests::edit(&app, &actor, id, revision, filing, |old| body.patch(old)).await?)))
 }
 
@@ -175,6 +187,7 @@ async fn withdraw(Caller { app, actor }: Caller, Path(id): Path<RequestId>, body
     Ok(Json(present(requests::withdraw(&app, &actor, id, &note(body)?).await?)))
 }
 
-async fn end(Caller { app, actor }: Caller, Path(id): Path<RequestId>, body: Body) -> Result<Json<Value>> {
-    Ok(Json(present(requests::end(&app, &actor, id, &note(body)?).await?)))
+async fn end(Caller { app, actor }: Caller, Path(id): Path<RequestId>, mut body: Body) -> Result<Json<Value>> {
+    let overrule = body.take("override")?;
+    Ok(Json(present(requests::end(&app, &actor, id, &note(body)?, overrule).await?)))
 }

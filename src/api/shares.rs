@@ -2,7 +2,7 @@
 
 use axum::extract::Path;
 use axum::http::StatusCode;
-use axum::routing::get;
+use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
@@ -15,6 +15,8 @@ use crate::values::{AmountsInput, Listing};
 pub fn routes() -> Router<App> {
     Router::new()
         .route("/shares", get(list).post(create))
+        .route("/share-preview", post(preview))
+        .route("/shares/{name}/entitlement-check", post(confirm_entitlement))
         .route("/shares/{name}", get(show).patch(change).delete(remove))
 }
 
@@ -24,6 +26,7 @@ fn present(share: &Share, members: Option<&[Member]>) -> Value {
     if members.is_none() {
         json_patch::merge(&mut fields, &json!({"members": null}));
     }
+    fields["spent"] = json!(share.spent);
     fields["member_count"] = share.member_count.into();
     fields["ceiling_in_force"] = json!(share.seen.as_ref().map(|seen| AmountsInput::from(&seen.ceiling)));
     fields["in_use"] = json!(share.used.as_deref().map(AmountsInput::from).unwrap_or_default());
@@ -55,4 +58,13 @@ async fn change(caller: Caller, Path(name): Path<String>, body: Body) -> Result<
 async fn remove(Caller { app, actor }: Caller, Path(name): Path<String>) -> Result<StatusCode> {
     shares::remove(&app, &actor, &name).await?;
     Ok(StatusCode::NO_CONTENT)
+}
+
+async fn preview(Caller { app, actor }: Caller, body: Body) -> Result<Json<shares::Effect>> {
+    Ok(Json(shares::preview(&app, &actor, None, body.parse()?).await?))
+}
+
+async fn confirm_entitlement(caller: Caller, Path(name): Path<String>) -> Result<Json<Value>> {
+    shares::confirm_entitlement(&caller.app, &caller.actor, &name).await?;
+    show(caller, Path(name)).await
 }

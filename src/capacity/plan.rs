@@ -7,8 +7,18 @@ use itertools::Itertools;
 use crate::scheduler::Repeat;
 use crate::values::{Amounts, Name, Resource, Time, Window};
 
+/// What a node is to the reservation that is being planned for.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Claim {
+    /// One of its jobs runs there.
+    InUse,
+    Held,
+    None,
+}
+
 pub struct PlannedNode {
     pub name: Name,
+    pub claim: Claim,
     pub hardware: Amounts,
     pub taken: Vec<Window>,
 }
@@ -30,18 +40,30 @@ impl NodePlan {
         }
     }
 
+    pub fn prefer(&mut self, held: &[Name]) {
+        self.nodes
+            .iter_mut()
+            .filter(|node| held.contains(&node.name))
+            .for_each(|node| node.claim = node.claim.min(Claim::Held));
+    }
+
     pub fn free(&self, window: Window) -> impl Iterator<Item = &PlannedNode> {
         self.nodes.iter().filter(move |node| !node.taken.iter().any(|taken| taken.overlaps(&window)))
     }
 
     /// Nodes that are all alike if that is possible, and of the commonest kind, which leaves rare hardware free.
+    /// A reservation keeps the nodes that it has where it can, and never swaps one on which its jobs run.
     pub fn pick(&self, count: u64, window: Window) -> Option<Vec<Name>> {
         let count = usize::try_from(count).ok()?;
         let kinds = self.free(window).sorted_by_key(|node| &node.hardware).chunk_by(|node| &node.hardware);
         let kinds = kinds.into_iter().map(|(_, nodes)| nodes.collect_vec());
         let by_plenty = kinds.sorted_by_key(|nodes| (std::cmp::Reverse(nodes.len()), nodes[0].name.clone()));
-        let picked = by_plenty.flatten().take(count).map(|node| node.name.clone()).sorted().collect_vec();
-        (picked.len() == count).then_some(picked)
+        let picked = by_plenty.flatten().sorted_by_key(|node| node.claim).take(count).collect_vec();
+        let in_use = |node: &&PlannedNode| node.claim == Claim::InUse;
+        let keeps_its_jobs =
+            picked.iter().copied().filter(in_use).count() == self.nodes.iter().filter(in_use).count().min(count);
+        (picked.len() == count && keeps_its_jobs)
+            .then(|| picked.iter().map(|node| node.name.clone()).sorted().collect())
     }
 
     /// What these nodes hold together. GPU types are left out: a limit on one stops no untyped job.
@@ -117,6 +139,7 @@ mod tests {
     fn plan(holds: &[Vec<(i64, i64)>]) -> NodePlan {
         let node = |(index, holds): (usize, &Vec<(i64, i64)>)| PlannedNode {
             name: Name::parse(&format!("n{index}")).unwrap(),
+            claim: Claim::None,
             hardware: Amounts::default(),
             taken: holds.iter().map(|(from, length)| hours(*from, *length)).collect(),
         };

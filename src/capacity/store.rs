@@ -1,6 +1,8 @@
 //! Nodes and what holds them, in the database.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
 
 use chrono::TimeDelta;
 use chrono_tz::Tz;
@@ -8,7 +10,7 @@ use serde_json::json;
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
-use super::plan::{NodePlan, PlannedNode, occurrences};
+use super::plan::{Claim, NodePlan, PlannedNode, occurrences};
 use crate::error::Result;
 use crate::scheduler::{Job, Node, Reservation};
 use crate::values::{Amounts, Name, RequestId, Time, Window};
@@ -22,7 +24,7 @@ pub async fn lock(db: &mut PgConnection, cluster: &str) -> Result<()> {
     Ok(())
 }
 
-/// The plan for finding room at or after `wanted`. The holds of the grant `except` are left out.
+/// The plan for finding room at or after `wanted`. The nodes of the grant `except` count as free, and are picked first.
 pub async fn load(
     db: &mut PgConnection,
     zone: Tz,
@@ -32,30 +34,43 @@ pub async fn load(
     except: Option<RequestId>,
 ) -> Result<NodePlan> {
     let nodes = sqlx::query!(
-        "SELECT name, hardware, busy_until FROM nodes WHERE cluster = $1 AND $2 = ANY(partitions) AND usable",
+        "SELECT name, hardware, busy_until, busy_in FROM nodes WHERE cluster = $1 AND $2 = ANY(partitions) AND usable",
         cluster,
         partition,
     );
+    let own_name = except.map(|id| id.scheduler_name().to_string());
     let nodes = nodes.fetch_all(&mut *db).await?.into_iter().map(|node| {
-        let running = node.busy_until.map(|ends_at| Window { starts_at: Time::UNIX_EPOCH, ends_at });
-        PlannedNode { name: node.name, hardware: node.hardware.0, taken: running.into_iter().collect() }
+        let in_use = own_name.is_some() && node.busy_in == own_name;
+        let running =
+            node.busy_until.filter(|_| !in_use).map(|ends_at| Window { starts_at: Time::UNIX_EPOCH, ends_at });
+        let claim = if in_use { Claim::InUse } else { Claim::None };
+        PlannedNode { name: node.name, hardware: node.hardware.0, taken: running.into_iter().collect(), claim }
     });
     let mut plan = NodePlan { nodes: nodes.collect(), horizon: wanted.ends_at + LOOK_AHEAD };
     plan.nodes.sort_by(|a, b| a.name.cmp(&b.name));
 
     let granted = sqlx::query!(
-        "SELECT r.nodes, g.starts_at, g.ends_at FROM grants g JOIN reservations r USING (request_id)
+        "SELECT g.request_id, r.nodes, g.starts_at, g.ends_at FROM grants g JOIN reservations r USING (request_id)
          WHERE g.cluster = $1 AND g.kind = 'reservation' AND g.settled_at IS NULL AND g.ended_at IS NULL
-           AND g.ends_at > $2 AND g.request_id IS DISTINCT FROM $3",
+           AND (g.ends_at > $2 OR g.request_id = $3)",
         cluster,
         wanted.starts_at,
         except as _,
     );
     for grant in granted.fetch_all(&mut *db).await? {
-        plan.take(&grant.nodes, &[Window { starts_at: grant.starts_at, ends_at: grant.ends_at }]);
+        match Some(grant.request_id) == except {
+            true => plan.prefer(&grant.nodes),
+            false => plan.take(&grant.nodes, &[Window { starts_at: grant.starts_at, ends_at: grant.ends_at }]),
+        }
     }
     let seen = sqlx::query_scalar!("SELECT reservations FROM seen_reservations WHERE cluster = $1", cluster);
-    for reservation in seen.fetch_optional(db).await?.into_iter().flat_map(|seen| seen.0) {
+    for reservation in seen
+        .fetch_optional(db)
+        .await?
+        .into_iter()
+        .flat_map(|seen| seen.0)
+        .filter(|seen| Some(&seen.name) != own_name.as_ref())
+    {
         plan.take(&reservation.nodes, &occurrences(reservation.window, reservation.repeat, zone, plan.horizon));
     }
     Ok(plan)
@@ -96,39 +111,29 @@ pub async fn store_reservations(db: &mut PgConnection, cluster: &str, reservatio
     Ok(())
 }
 
-pub async fn store_nodes(
-    db: &mut PgConnection,
-    cluster: &str,
-    now: Time,
-    nodes: &[Node],
-    jobs: &[Job],
-    reservations: &[Reservation],
-) -> Result<()> {
-    let reservation_ends: HashMap<&str, Time> =
-        reservations.iter().map(|r| (r.name.as_str(), r.window.ends_at)).collect();
-    let mut busy_until = HashMap::<&Name, Time>::new();
-    for job in jobs.iter().filter(|job| !job.waiting) {
-        // A job in a reservation is stopped when that ends, whatever its own time limit.
-        let stopped_at = job.reservation.as_deref().and_then(|name| reservation_ends.get(name).copied());
-        let ends_at = job.ends_at.into_iter().chain(stopped_at).min().unwrap_or(now + LOOK_AHEAD);
-        for node in &job.nodes {
-            busy_until.entry(node).and_modify(|until| *until = ends_at.max(*until)).or_insert(ends_at);
-        }
-    }
+pub async fn store_nodes(db: &mut PgConnection, cluster: &str, now: Time, nodes: &[Node], jobs: &[Job]) -> Result<()> {
+    // A job's own time limit counts even if its reservation ends sooner: the scheduler books nothing before that.
+    let running = jobs
+        .iter()
+        .filter(|job| !job.waiting)
+        .flat_map(|job| job.nodes.iter().map(move |node| (node, job)))
+        .into_group_map();
     let rows = nodes.iter().map(|node| {
+        let jobs = running.get(&node.name).map_or(&[][..], Vec::as_slice);
         json!({"name": node.name, "partitions": node.partitions, "hardware": node.hardware, "usable": node.usable,
-               "busy_until": busy_until.get(&node.name)})
+               "busy_until": jobs.iter().map(|job| job.ends_at.unwrap_or(now + LOOK_AHEAD)).max(),
+               "busy_in": jobs.iter().map(|job| &job.reservation).all_equal_value().ok()})
     });
     // Two lanes store nodes; without the lock they could deadlock on the rows.
     lock(db, cluster).await?;
     sqlx::query!(
         "WITH seen AS (SELECT * FROM jsonb_to_recordset($2)
-                       AS n(name text, partitions text[], hardware jsonb, usable boolean, busy_until timestamptz)),
+                       AS n(name text, partitions text[], hardware jsonb, usable boolean, busy_until timestamptz, busy_in text)),
               gone AS (UPDATE nodes SET partitions = '{}'
                        WHERE cluster = $1 AND partitions <> '{}' AND name NOT IN (SELECT name FROM seen))
-         INSERT INTO nodes (cluster, name, partitions, hardware, usable, busy_until)
+         INSERT INTO nodes (cluster, name, partitions, hardware, usable, busy_until, busy_in)
          SELECT $1, * FROM (SELECT * FROM seen
-                            EXCEPT SELECT name, partitions, hardware, usable, busy_until FROM nodes WHERE cluster = $1) new
+                            EXCEPT SELECT name, partitions, hardware, usable, busy_until, busy_in FROM nodes WHERE cluster = $1) new
          ON CONFLICT (cluster, name) DO UPDATE SET partitions = excluded.partitions, hardware = excluded.hardware,
                                                    usable = excluded.usable, busy_until = excluded.busy_until",
         cluster,

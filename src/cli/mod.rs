@@ -3,6 +3,7 @@
 mod people;
 mod serve;
 mod settings;
+mod site;
 
 use std::io::IsTerminal;
 
@@ -35,6 +36,19 @@ enum Command {
     /// Manage API tokens
     #[command(subcommand)]
     Token(people::TokenCommand),
+    /// Import a file
+    #[command(subcommand)]
+    Import(site::ImportCommand),
+    /// Print a list as CSV
+    Export { list: crate::export::List },
+    /// Check the database, mail and clusters, and name the fix for each problem
+    Doctor,
+    /// Print the commands that take back every live grant
+    Undo {
+        /// End the grants and run the commands, even where writes are paused or manual
+        #[arg(long)]
+        apply: bool,
+    },
 }
 
 impl Cli {
@@ -48,6 +62,10 @@ impl Cli {
             Command::Demo { requests } => serve::demo(&self.settings, requests).await,
             Command::User(command) => command.run(&self.settings).await,
             Command::Token(command) => command.run(&self.settings).await,
+            Command::Import(command) => command.run(&self.settings).await,
+            Command::Export { list } => site::export(&self.settings, list).await,
+            Command::Doctor => site::doctor(&self.settings).await,
+            Command::Undo { apply } => site::undo(&self.settings, apply).await,
         }
     }
 }

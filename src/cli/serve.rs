@@ -14,6 +14,7 @@ use crate::{server, workers};
 pub async fn serve(settings: &Settings) -> anyhow::Result<()> {
     let listener = bind(settings).await?;
     let (app, _database) = settings.open(listener.local_addr()?).await?;
+    crate::grants::control::require_all_clusters(&app).await?;
     if let Some(path) = links::offer_setup(&app).await? {
         println!("There is no admin yet. Open this link within a day to become the first:");
         println!("  {}", app.config.site.link(&path));

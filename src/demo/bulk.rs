@@ -42,7 +42,7 @@ pub async fn populate(app: &App, cluster: &Simulated, requests: u32, today: Time
             .collect::<Result<_, _>>()?;
         let steps = [
             Step::CreateAccount { account: account.clone(), parent: Name::root() },
-            Step::AddMembers { account: account.clone(), logins },
+            Step::AddMembers { account: account.clone(), logins, qos: None },
         ];
         steps.into_iter().try_for_each(|step| state.apply(step, today)).map_err(anyhow::Error::msg)?;
         state.account(&account).map_err(anyhow::Error::msg)?.limits.ceiling.0.insert(Resource::Cores, 512);

@@ -20,8 +20,8 @@ INSERT INTO group_members SELECT group_id, id, CASE WHEN supervises THEN 'superv
 INSERT INTO share_members SELECT share_id, group_id, id FROM person;
 
 -- Closed requests are spread over three years. The newest ones wait.
-INSERT INTO requests (kind, state, share_id, group_id, filed_by, owner_id, title, reason, terms, approved_terms, starts_at, ends_at, words, created_at)
-SELECT kind, state, p.share_id, p.group_id, p.id, p.id, title, reason, terms, CASE WHEN state = 'approved' THEN terms END, starts_at, ends_at,
+INSERT INTO requests (cluster, offices, kind, state, share_id, group_id, filed_by, owner_id, title, reason, terms, approved_terms, starts_at, ends_at, words, created_at)
+SELECT 'main', '{admin}', kind, state, p.share_id, p.group_id, p.id, p.id, title, reason, terms, CASE WHEN state = 'approved' THEN terms END, starts_at, ends_at,
        array_to_tsvector(array_remove(regexp_split_to_array(lower(concat_ws(' ', title, kind, p.share, p.login, p.name, reason)), '[^a-z0-9]+'), '')),
        created_at
 FROM size CROSS JOIN generate_series(1, requests) i JOIN person p ON p.n = (i::bigint * 7919) % users,

@@ -14,8 +14,8 @@ use crate::values::Time;
 use crate::{grants, workers};
 
 pub const LENGTH: TimeDelta = TimeDelta::days(30);
-pub const REQUESTS: u32 = 12;
-pub const WAITING: u32 = 4;
+pub const REQUESTS: u32 = 13;
+pub const WAITING: u32 = 5;
 
 pub async fn play(app: &App, cluster: &Simulated, today: Time) -> anyhow::Result<()> {
     let play = Play { app, today };
@@ -92,6 +92,16 @@ pub async fn play(app: &App, cluster: &Simulated, today: Time) -> anyhow::Result
     let review = json!({"kind": "boost", "share": "molecules", "jobs": ["48211"], "ends_at": day(2),
         "reason": "A reviewer asked for one more simulation, and the revision is due the day after tomorrow."});
     play.file("chemist", review).await?;
+    let renewal = json!({"kind": "allocation", "action": "renew", "share": "climate", "ends_at": day(385), "budget": {"core_hours": 4_000_000},
+        "reason": "The project has been funded for a second year.", "answers": {"funding": "Sample Science Fund, grant 0000"}});
+    play.file("modeller", renewal).await?;
+    crate::people::joining::ask(
+        app,
+        &play.actor("forecaster").await?,
+        "Vision Lab",
+        "I start a joint project on cloud images in March.",
+    )
+    .await?;
     let draft = json!({"kind": "boost", "share": "vision-lab", "reason": "Rebuttal experiments"});
     requests::file(app, &play.actor("postdoc").await?, serde_json::from_value(draft)?, Filing::Draft, None).await?;
     Ok(())
@@ -136,5 +146,5 @@ impl Play<'_> {
 }
 
 fn basis(request: &Request) -> Basis {
-    Basis { revision: request.revision, state: None }
+    Basis { revision: request.revision, step: None }
 }

@@ -7,9 +7,9 @@ use crate::access::{Actor, GroupRole, SiteRole};
 use crate::app::App;
 use crate::people::groups;
 use crate::people::users::{self, UserInput};
-use crate::scheduler::Job;
 use crate::scheduler::simulated::Simulated;
-use crate::values::{Amounts, JobId, Resource, Time, hostlist};
+use crate::scheduler::{Job, Run};
+use crate::values::{Amounts, JobId, Name, Resource, Time, Window, hostlist};
 use crate::{grants, shares};
 
 pub const PEOPLE: [(&str, &str); 10] = [
@@ -47,19 +47,23 @@ pub async fn populate(app: &App, cluster: &Simulated) -> anyhow::Result<()> {
     let all_shares = [
         json!({"name": "vision-lab", "group": "Vision Lab", "members": ["supervisor", "postdoc", "labit"], "priority_factor": 1,
                "entitlement": {"cores": 784, "memory_gib": 3136, "gpus": 18, "gpu_types": {"pro_6000": 2}}}),
-        json!({"name": "vision-students", "group": "Vision Lab", "parent": "vision-lab", "members": ["researcher", "student"],
+        json!({"name": "vision-students", "group": "Vision Lab", "parent": "vision-lab", "qos": "vision-students", "members": ["researcher", "student"],
                "priority_factor": 0.2, "ceiling": {"gpus": 14, "cores": 1280, "memory_gib": 5120}, "open_to_managers": true}),
         json!({"name": "public", "group": "Public", "members": ["researcher", "student", "forecaster"],
                "per_member": {"cores": 48, "memory_gib": 128, "gpus": 0, "jobs": 10}}),
         json!({"name": "climate", "group": "Climate Modelling", "members": ["modeller", "forecaster"],
-               "entitlement": {"cores": 1024}, "ceiling": {"cores": 2048}, "per_member": {"jobs": 10}}),
+               "entitlement": {"cores": 1024}, "ceiling": {"cores": 2048}, "per_member": {"jobs": 10},
+               "budget": {"core_hours": 500_000}, "ends_at": app.today() + TimeDelta::days(50)}),
         json!({"name": "molecules", "group": "Molecular Dynamics", "members": ["chemist"],
                "entitlement": {"cores": 512, "gpus": 8}, "ceiling": {"cores": 1024, "gpus": 16}, "per_member": {"jobs": 10}}),
     ];
     for share in all_shares {
         shares::create(app, console, serde_json::from_value(share)?).await?;
     }
-    cluster.state().accounts.people.entry(crate::values::Name::root()).or_default().privileged = true;
+    let size = Amounts::from_iter([(Resource::Cores, 600)]);
+    let window = Window { starts_at: app.now(), ends_at: app.now() + super::history::LENGTH };
+    cluster.state().runs.push(Run { account: "climate".into(), qos: "normal".into(), reservation: None, size, window });
+    cluster.state().accounts.qos.insert(Name::parse("normal").map_err(anyhow::Error::msg)?, Default::default());
     Ok(grants::settle(app).await?)
 }
 
@@ -71,7 +75,7 @@ pub fn jobs(today: Time) -> anyhow::Result<Vec<Job>> {
     let rows = [
         ("student", "vision-students", 64, 8, Ok("gpu09")),
         ("researcher", "vision-students", 32, 4, Ok("gpu10")),
-        ("researcher", "vision-students", 48, 6, Err("AssocGrpGRES")),
+        ("researcher", "vision-students", 48, 6, Err("QOSGrpGRES")),
         ("researcher", "vision-students", 16, 1, Err("Priority")),
         ("postdoc", "vision-lab", 32, 4, Ok("gpu11")),
         ("researcher", "public", 24, 0, Ok("cpu48")),
@@ -87,7 +91,10 @@ pub fn jobs(today: Time) -> anyhow::Result<Vec<Job>> {
             id: JobId(id),
             array: JobId(id),
             owner: owner.into(),
-            account: account.into(),
+            // The students' share is a QOS on the lab's account.
+            account: account.replace("students", "lab"),
+            qos: if account == "vision-students" { account } else { "normal" }.into(),
+            finished: false,
             waiting: place.is_err(),
             reason: place.err().unwrap_or("None").into(),
             size: Amounts::from_iter(size.into_iter().filter(|(_, amount)| *amount > 0)),

@@ -1,64 +1,47 @@
-//! The accounts lane: each share's account, its place in the tree and its priority.
+//! The accounts lane: each share's account or QOS, its place in the tree and its priority.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
-use sqlx::PgConnection;
-use sqlx::types::Json;
 
-use super::field::{Key, Standing, Target, Value};
+use super::field::{Key, Obstacle, Standing, Target, Value};
 use super::live::LiveGrant;
 use super::record::Records;
-use super::{limits, members};
-use crate::error::Result;
-use crate::scheduler::{Accounts, Facts, Step};
-use crate::values::{Amounts, Name, Time};
-
-pub struct StandingShare {
-    pub account: Name,
-    pub parent: Option<Name>,
-    pub priority_factor: Option<f64>,
-    pub ceiling: Json<Amounts>,
-    pub per_member: Json<Amounts>,
-    /// Cluster logins.
-    pub members: Vec<Name>,
-}
-
-pub async fn load_shares(db: &mut PgConnection, cluster: &str) -> Result<Vec<StandingShare>> {
-    Ok(sqlx::query_as!(
-        StandingShare,
-        r#"SELECT s.account, p.account AS "parent?", s.priority_factor, s.ceiling, s.per_member,
-                  ARRAY(SELECT u.cluster_login FROM share_members m JOIN users u ON u.id = m.user_id
-                        WHERE m.share_id = s.id AND u.active) AS "members!: Vec<Name>"
-           FROM shares s LEFT JOIN shares p ON p.id = s.parent_id WHERE s.cluster = $1 ORDER BY s.id"#,
-        cluster,
-    )
-    .fetch_all(db)
-    .await?)
-}
+use super::standing::{self, StandingShare};
+use super::{limits, members, qos};
+use crate::config::ClusterSettings;
+use crate::scheduler::{Accounts, Facts, Job, Seat, Step};
+use crate::values::{Name, ShareId, Time};
 
 /// Everything that the lane's targets are a function of.
 pub struct Scene<'a> {
     pub now: Time,
+    pub settings: &'a ClusterSettings,
     pub shares: &'a [StandingShare],
     pub grants: &'a [LiveGrant],
     pub seen: &'a Accounts,
+    /// Needed only for members who change their QOS.
+    pub jobs: &'a [Job],
     pub facts: &'a Facts,
     pub records: &'a Records,
-    pub priority_top: u32,
 }
 
 impl Scene<'_> {
     pub fn targets(&self) -> Vec<Target> {
-        let by_account: HashMap<&Name, &StandingShare> =
-            self.shares.iter().map(|share| (&share.account, share)).collect();
-        let chains = self.shares.iter().map(|share| {
-            let chain = std::iter::successors(Some(share), |share| by_account.get(share.parent.as_ref()?).copied());
-            chain.take(self.shares.len()).collect_vec()
-        });
-        // Parents first, so that they are created first.
-        let accounts = chains.sorted_by_key(Vec::len).flat_map(|chain| self.account_targets(&chain));
-        accounts.chain(members::targets(self)).chain(limits::targets(self)).collect()
+        let chains = standing::chains(self.shares);
+        let priorities = self.priorities(&chains);
+        let accounts = chains.iter().filter(|chain| chain[0].qos.is_none());
+        let accounts = accounts.flat_map(|chain| self.account_targets(chain, priorities.get(&chain[0].id).copied()));
+        let others =
+            members::targets(self).into_iter().chain(limits::targets(self)).chain(qos::targets(self, &priorities));
+        let mut targets = accounts.chain(others).collect_vec();
+
+        let adopted: HashSet<&Name> =
+            self.shares.iter().filter(|share| share.adopting).map(|share| &share.account).collect();
+        for target in targets.iter_mut().filter(|target| target.grants.is_empty()) {
+            target.presumed = target.key.account().is_some_and(|account| adopted.contains(account));
+        }
+        targets
     }
 
     /// Berth never manages these people's membership or limits: an Operator could delete them all.
@@ -72,38 +55,73 @@ impl Scene<'_> {
         self.records.get(key)?.standing.as_ref()
     }
 
-    /// `chain` is a share and its ancestors, nearest first.
-    fn account_targets(&self, chain: &[&StandingShare]) -> Vec<Target> {
-        let (share, account) = (chain[0], chain[0].account.clone());
-        let seen = self.seen.accounts.get(&account);
-        let create =
-            Step::CreateAccount { account: account.clone(), parent: share.parent.clone().unwrap_or_else(Name::root) };
-        let key = Key::Account { account: account.clone() };
-        let mut targets = vec![Target::new(key, Value::Present, Value::present(seen.is_some()), vec![create])];
-        let Some(seen) = seen else { return targets };
+    pub fn seats(&self, account: &Name, login: &Name) -> Option<&[Seat]> {
+        Some(self.seen.accounts.get(account)?.members.get(login)?)
+    }
 
-        let key = Key::Parent { account: account.clone() };
-        let observed = seen.parent.clone().map_or(Value::Absent, Value::Name);
-        let set = share.parent.clone().map(Value::Name);
-        let standing = Standing::next(self.previous_standing(&key), set, &observed, Value::Name(Name::root()));
-        if let Value::Name(parent) = standing.value.clone() {
-            targets.push(Target::standing(
-                key,
-                standing,
-                observed,
-                vec![Step::MoveAccount { account: account.clone(), parent }],
-            ));
-        }
+    /// A field that only the shares decide. `observed` is `None` while what holds the field is not there yet.
+    pub fn field(
+        &self,
+        key: Key,
+        set: Option<Value>,
+        observed: Option<Value>,
+        unset: Value,
+        step: impl Fn(&Value) -> Step,
+    ) -> Option<Target> {
+        let Some(observed) = observed else {
+            let (steps, obstacle) = (vec![step(set.as_ref()?)], Some(Obstacle::not_there_yet()));
+            return Some(Target { obstacle, ..Target::new(key, set?, Value::Absent, steps) });
+        };
+        let previous = self.previous_standing(&key);
+        previous.map(drop).or(set.as_ref().map(drop))?;
+        let standing = Standing::next(previous, set, &observed, unset);
+        let steps = vec![step(&standing.value)];
+        Some(Target::standing(key, standing, observed, steps))
+    }
 
-        let key = Key::Priority { account: account.clone() };
-        let observed = Value::of(seen.limits.priority);
-        let set = share.priority_factor.map(|_| {
+    /// The scheduler counts no priority as 0, so a child at 0.2 would outrank a parent with none. Such a tree's top gets the full one.
+    fn priorities(&self, chains: &[Vec<&StandingShare>]) -> HashMap<ShareId, u64> {
+        let priority = |chain: &[&StandingShare]| {
             let factor: f64 = chain.iter().filter_map(|share| share.priority_factor).product();
-            Value::Number(((factor * f64::from(self.priority_top)).round() as i64).max(1))
-        });
-        let standing = Standing::next(self.previous_standing(&key), set, &observed, Value::Absent);
-        let step = Step::SetPriority { account, priority: standing.value.amount() };
-        targets.push(Target::standing(key, standing, observed, vec![step]));
-        targets
+            (chain[0].id, ((factor * f64::from(self.settings.priority_top.get())).round() as u64).max(1))
+        };
+        let ranked = chains.iter().filter(|chain| chain[0].priority_factor.is_some());
+        ranked.flat_map(|chain| [priority(chain), priority(&chain[chain.len() - 1..])]).collect()
+    }
+
+    /// `chain` is a share and its ancestors, nearest first.
+    fn account_targets(&self, chain: &[&StandingShare], priority: Option<u64>) -> Vec<Target> {
+        let (account, parent) = (|| chain[0].account.clone(), chain.get(1).map(|parent| parent.account.clone()));
+        let seen = self.seen.accounts.get(&account());
+        let create = Step::CreateAccount { account: account(), parent: parent.clone().unwrap_or_else(Name::root) };
+        let exists = Target::new(
+            Key::Account { account: account() },
+            Value::Present,
+            Value::present(seen.is_some()),
+            vec![create],
+        );
+
+        let place = self.field(
+            Key::Parent { account: account() },
+            parent.filter(|_| seen.is_some()).map(Value::Name),
+            seen.map(|seen| Value::named(seen.parent.as_ref())),
+            Value::Name(Name::root()),
+            |parent| Step::MoveAccount { account: account(), parent: parent.name().unwrap_or_else(Name::root) },
+        );
+        let priority = self.field(
+            Key::Priority { account: account(), login: None },
+            priority.map(|priority| Value::of(Some(priority))),
+            seen.map(|seen| Value::of(seen.limits.priority)),
+            Value::Absent,
+            |priority| Step::SetPriority { account: account(), logins: Vec::new(), priority: priority.amount() },
+        );
+        let fair_share = self.field(
+            Key::FairShare { account: account() },
+            chain[0].fair_share.map(Value::Number),
+            seen.map(|seen| Value::of(seen.limits.fair_share)),
+            Value::Number(1),
+            |weight| Step::SetFairShare { account: account(), weight: weight.amount().unwrap_or(1) },
+        );
+        [Some(exists), place, priority, fair_share].into_iter().flatten().collect()
     }
 }

@@ -58,7 +58,7 @@ fn without_limits(mut step: Step) -> Option<Step> {
 
 fn without_names(mut step: Step) -> Option<Step> {
     match &mut step {
-        Step::SetBoost { jobs, .. } => jobs.clear(),
+        Step::SetBoost { jobs, .. } | Step::MoveJobs { jobs, .. } => jobs.clear(),
         step => logins(step)?.clear(),
     }
     Some(step)
@@ -69,7 +69,9 @@ fn logins(step: &mut Step) -> Option<&mut Vec<crate::values::Name>> {
         Step::SetLimits { holder: Holder::Members { logins, .. }, .. }
         | Step::AddMembers { logins, .. }
         | Step::BlockMembers { logins, .. }
+        | Step::SetMemberQos { logins, .. }
         | Step::SetDefaultAccount { logins, .. } => Some(logins),
+        Step::SetPriority { logins, .. } if !logins.is_empty() => Some(logins),
         _ => None,
     }
 }
@@ -82,7 +84,8 @@ fn absorb(first: &mut Step, mut next: Step) {
     }
     match (first, next) {
         (Step::SetLimits { limits, .. }, Step::SetLimits { limits: more, .. }) => limits.extend(more),
-        (Step::SetBoost { jobs, .. }, Step::SetBoost { jobs: more, .. }) => jobs.extend(more),
+        (Step::SetBoost { jobs, .. }, Step::SetBoost { jobs: more, .. })
+        | (Step::MoveJobs { jobs, .. }, Step::MoveJobs { jobs: more, .. }) => jobs.extend(more),
         _ => {}
     }
 }

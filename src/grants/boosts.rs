@@ -62,6 +62,14 @@ impl Scene<'_> {
     fn target(&self, id: JobId, tasks: &[&Job], grants: &[&LiveGrant]) -> Option<Target> {
         let key = Key::Boost { job: id };
         let record = self.records.get(&key).filter(|record| record.is_owned());
+        // A finished job cannot be changed, and has its points again if it is requeued.
+        if tasks.iter().all(|task| task.finished) {
+            return record.map(|record| Target {
+                dormant: true,
+                observed: None,
+                ..Target::new(key, record.wanted.clone(), Value::Absent, Vec::new())
+            });
+        }
         let covering = grants.iter().filter_map(|grant| {
             let Ask::Boost { jobs, level } = &*grant.ask else { return None };
             let covers =
@@ -101,7 +109,7 @@ impl Scene<'_> {
             standing: Some(standing),
             grants: covering.iter().map(|(grant, _)| *grant).collect(),
             take_back: wanted == base && observed.is_some_and(|points| points > base),
-            release: covering.is_empty(),
+            release: covering.is_empty() && !tasks.iter().any(|task| task.finished),
             obstacle: obstacle.map(Obstacle::Refused),
             job: Some(BoostedJob { owner, size, started: waiting.is_empty() }),
             remark,

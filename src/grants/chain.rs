@@ -1,26 +1,35 @@
 //! The limits that bind one person in one share: their own, the share's, and those of every account above it.
 
-use std::collections::BTreeMap;
-
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
 use super::field::Key;
 use super::limits::Place;
 use crate::error::Result;
-use crate::scheduler::{AccountLimits, Seat};
-use crate::values::{Amounts, Ask, Name, RequestId, Resource, Scope, Time, Window};
+use crate::scheduler::Seat;
+use crate::values::{Amounts, Ask, Carrier, GroupId, Name, RequestId, Resource, Scope, Time, Window};
 
 /// One set of limits, and the exceptions on it that have not ended.
 #[derive(Clone, Default)]
 pub struct Limits {
     /// The share's name, or the account's if it is no share.
     pub name: String,
+    pub share: Option<LimitedShare>,
     /// What holds with no exception.
     pub standing: Amounts,
     /// What the scheduler last showed.
     pub in_force: Amounts,
     pub raises: Vec<Raise>,
+}
+
+#[derive(Clone)]
+pub struct LimitedShare {
+    pub name: Name,
+    /// Its id and name.
+    pub group: (GroupId, String),
+    pub carrier: Carrier,
+    pub starts_at: Option<Time>,
+    pub ends_at: Option<Time>,
 }
 
 #[derive(Clone)]
@@ -42,17 +51,33 @@ impl Limits {
         let drops = self.raises.iter().map(|raise| raise.window.ends_at).filter(|end| window.contains(*end));
         drops.chain([window.starts_at]).filter_map(|time| self.at(resource, time)).min()
     }
+
+    /// The part of `wanted` that these limits would stop at some time in `window`.
+    pub fn short_of(&self, wanted: &Amounts, window: Window) -> Amounts {
+        let stopped = wanted
+            .iter()
+            .filter(|(resource, amount)| self.lowest(resource, window).is_some_and(|limit| limit < *amount));
+        stopped.map(|(resource, amount)| (resource.clone(), amount)).collect()
+    }
 }
 
 pub struct Chain {
     pub member: Limits,
     /// The share's own first, then its ancestors'.
     pub ceilings: Vec<Limits>,
-    account: Name,
-    login: Name,
-    seats: Vec<Seat>,
+    pub(super) member_places: Vec<Place>,
     /// The member's job limit is the account's, so putting it back means clearing it.
     pub(super) inherits_jobs: bool,
+}
+
+/// Whose chain to load.
+pub struct Whose<'a> {
+    pub cluster: &'a str,
+    pub carrier: &'a Carrier,
+    /// A cluster login.
+    pub login: &'a Name,
+    /// Leaves out this request's own exceptions.
+    pub except: Option<RequestId>,
 }
 
 impl Chain {
@@ -63,114 +88,108 @@ impl Chain {
         }
     }
 
-    /// The lowest ceiling above `scope`, over all of `window`.
-    pub fn bound_above(&self, scope: Scope, resource: &Resource, window: Window) -> Option<(&str, u64)> {
-        let above = self.ceilings.iter().skip(usize::from(scope == Scope::Ceiling));
-        above
-            .filter_map(|limits| Some((limits.name.as_str(), limits.lowest(resource, window)?)))
-            .min_by_key(|(_, limit)| *limit)
+    /// The ceilings above `scope`, nearest first.
+    pub fn above(&self, scope: Scope) -> &[Limits] {
+        &self.ceilings[usize::from(scope == Scope::Ceiling)..]
     }
 
-    pub(super) fn places(&self, scope: Scope) -> Vec<Place> {
-        let place =
-            |login: Option<&Name>, partition| Place { account: self.account.clone(), login: login.cloned(), partition };
-        match scope {
-            Scope::Ceiling => vec![place(None, None)],
-            Scope::PerMember if self.seats.is_empty() => vec![place(Some(&self.login), None)],
-            Scope::PerMember => {
-                self.seats.iter().map(|seat| place(Some(&self.login), seat.partition.clone())).collect()
-            }
-        }
-    }
-
-    /// `login` is a cluster login.
-    pub async fn load(db: &mut PgConnection, cluster: &str, account: &Name, login: &Name, now: Time) -> Result<Self> {
+    pub async fn load(db: &mut PgConnection, whose: Whose<'_>, now: Time) -> Result<Self> {
+        let Whose { cluster, carrier, login, except } = whose;
         let links = sqlx::query!(
-            r#"WITH RECURSIVE chain (account, depth) AS (
+            r#"WITH RECURSIVE chain (carrier, depth) AS (
                    VALUES ($2::text, 0) UNION ALL
-                   SELECT coalesce((SELECT p.account FROM shares s JOIN shares p ON p.id = s.parent_id
-                                    WHERE s.cluster = $1 AND s.account = c.account),
-                                   (SELECT parent FROM seen_accounts WHERE cluster = $1 AND account = c.account)), depth + 1
-                   FROM chain c WHERE account IS NOT NULL AND depth < 64)
-               SELECT c.account AS "account!", s.name AS "share?", s.ceiling AS "ceiling?", s.per_member AS "per_member?",
-                      a.limits AS "seen?", a.members -> $3 AS "seats: Json<Vec<Seat>>"
+                   SELECT coalesce((SELECT p.carrier FROM shares s JOIN shares p ON p.id = s.parent_id
+                                    WHERE s.cluster = $1 AND s.carrier = c.carrier),
+                                   (SELECT parent FROM seen_carriers WHERE cluster = $1 AND carrier = c.carrier)), depth + 1
+                   FROM chain c WHERE carrier IS NOT NULL AND depth < 64)
+               SELECT c.carrier AS "carrier!", s.name AS "share?", s.group_id AS "group?", (SELECT name FROM groups WHERE id = s.group_id) AS group_name, s.account AS "account?", s.qos, s.starts_at, s.ends_at,
+                      s.ceiling AS "ceiling?", s.per_member AS "per_member?", a.limits AS "seen?", a.members -> $3 AS "seats: Json<Vec<Seat>>"
                FROM chain c
-               LEFT JOIN LATERAL (SELECT * FROM shares WHERE cluster = $1 AND account = c.account LIMIT 1) s ON true
-               LEFT JOIN LATERAL (SELECT * FROM seen_accounts WHERE cluster = $1 AND account = c.account LIMIT 1) a ON true
-               WHERE c.account IS NOT NULL ORDER BY c.depth"#,
+               LEFT JOIN LATERAL (SELECT * FROM shares WHERE cluster = $1 AND carrier = c.carrier LIMIT 1) s ON true
+               LEFT JOIN LATERAL (SELECT * FROM seen_carriers WHERE cluster = $1 AND carrier = c.carrier LIMIT 1) a ON true
+               WHERE c.carrier IS NOT NULL ORDER BY c.depth"#,
             cluster,
-            &**account,
+            carrier.key(),
             &**login,
         );
         let links = links.fetch_all(&mut *db).await?;
-        let accounts: Vec<String> = links.iter().map(|link| link.account.clone()).collect();
+        let carriers: Vec<String> = links.iter().map(|link| link.carrier.clone()).collect();
+        let position = |key: &str| carriers.iter().position(|carrier| carrier == key);
+        let accounts = &links[usize::from(carrier.qos.is_some())..];
+        let seats = accounts.first().and_then(|link| link.seats.clone()).map(|seats| seats.0).unwrap_or_default();
 
-        let seats = links[0].seats.clone().map(|seats| seats.0).unwrap_or_default();
-        let own = seats.iter().min_by_key(|seat| &seat.partition).map(|seat| seat.limits.clone()).unwrap_or_default();
-        let mut member = Limits { name: login.to_string(), standing: own.clone(), in_force: own, raises: Vec::new() };
-        let mut ceilings = BTreeMap::<&str, Limits>::new();
-        for link in &links {
-            let AccountLimits { ceiling, .. } = link.seen.clone().map(|seen| seen.0).unwrap_or_default();
-            let name = link.share.as_deref().unwrap_or(&link.account).to_owned();
-            ceilings.insert(
-                &link.account,
-                Limits { name, standing: ceiling.clone(), in_force: ceiling, raises: Vec::new() },
+        let limits = links.iter().map(|link| {
+            let in_force = link.seen.as_ref().map(|seen| seen.ceiling.clone()).unwrap_or_default();
+            let share = link.share.clone().zip(link.group.zip(link.group_name.clone())).zip(link.account.clone()).map(
+                |((name, group), account)| {
+                    let carrier = Carrier { account, qos: link.qos.clone() };
+                    LimitedShare { name, group, carrier, starts_at: link.starts_at, ends_at: link.ends_at }
+                },
             );
-        }
+            let name = link.share.as_deref().unwrap_or(&link.carrier).to_owned();
+            Limits { name, share, standing: in_force.clone(), in_force, raises: Vec::new() }
+        });
+        let mut ceilings: Vec<Limits> = limits.collect();
+        let own = seats.iter().min_by_key(|seat| &seat.partition).map(|seat| seat.limits.clone()).unwrap_or_default();
+        let mut member = Limits { standing: own.clone(), in_force: own, ..ceilings[0].clone() };
 
         // Where an exception is in force on a field that no share sets, the standing value is the adopted one.
         let owned = sqlx::query!(
             "SELECT key, record FROM owned_fields WHERE cluster = $1 AND key ->> 'account' = ANY($2)
-               AND key ->> 'field' = 'limit' AND (key ->> 'login' IS NULL OR key ->> 'login' = $3 AND key ->> 'account' = $2[1])",
+             AND key ->> 'field' = 'limit' AND (key ->> 'login' IS NULL OR key ->> 'login' = $3 AND key ->> 'account' = $4)",
             cluster,
-            &accounts,
+            &carriers,
             &**login,
+            &*carrier.account,
         );
         for field in owned.fetch_all(&mut *db).await? {
-            let (Key::Limit { account, login, resource, .. }, Some(standing)) = (field.key.0, field.record.0.standing)
+            let (Key::Limit { account, qos, login, resource, .. }, Some(standing)) =
+                (field.key.0, field.record.0.standing)
             else {
                 continue;
             };
-            let Some(limits) = (if login.is_some() { Some(&mut member) } else { ceilings.get_mut(&*account) }) else {
-                continue;
-            };
+            let ceiling = position(&Carrier { account, qos }.key()).map(|index| &mut ceilings[index]);
+            let Some(limits) = (if login.is_some() { Some(&mut member) } else { ceiling }) else { continue };
             limits.standing.0.remove(&resource);
             limits.standing.0.extend(standing.value.amount().map(|amount| (resource, amount)));
         }
-        for link in &links {
-            let set = link.ceiling.iter().flat_map(|set| set.0.0.clone());
-            ceilings.entry(&link.account).and_modify(|limits| limits.standing.0.extend(set));
+        for (limits, link) in ceilings.iter_mut().zip(&links) {
+            limits.standing.0.extend(link.ceiling.iter().flat_map(|set| set.0.0.clone()));
         }
         member.standing.0.extend(links[0].per_member.iter().flat_map(|set| set.0.0.clone()));
         let inherits_jobs = member.standing.get(&Resource::Jobs).is_none();
-        if let Some(jobs) = links.iter().find_map(|link| link.seen.as_ref()?.jobs_per_member) {
+        if let Some(jobs) = accounts.iter().find_map(|link| link.seen.as_ref()?.jobs_per_member) {
             member.standing.0.entry(Resource::Jobs).or_insert(jobs);
             member.in_force.0.entry(Resource::Jobs).or_insert(jobs);
         }
 
         let exceptions = sqlx::query!(
-            "SELECT g.request_id, s.account, o.cluster_login, g.ask, g.starts_at, g.ends_at
+            "SELECT g.request_id, s.carrier, o.cluster_login, g.ask, g.starts_at, g.ends_at
              FROM grants g JOIN shares s ON s.id = g.share_id JOIN users o ON o.id = g.owner_id
-             WHERE s.cluster = $1 AND s.account = ANY($2) AND g.kind = 'exception' AND g.ends_at > $3 AND g.ended_at IS NULL
-             ORDER BY g.starts_at",
+             WHERE s.cluster = $1 AND s.carrier = ANY($2) AND g.kind = 'exception' AND g.ends_at > $3 AND g.ended_at IS NULL
+             AND $4 NOT IN (g.request_id, coalesce(g.linked_to, g.request_id)) ORDER BY g.starts_at",
             cluster,
-            &accounts,
+            &carriers,
             now,
+            except.map_or(0, |id| id.0),
         );
         for grant in exceptions.fetch_all(db).await? {
-            let Ask::Exception { scope, amounts } = grant.ask.0 else { continue };
+            let (Ask::Exception { scope, amounts }, Some(index)) = (grant.ask.0, position(&grant.carrier)) else {
+                continue;
+            };
             let limits = match scope {
-                Scope::Ceiling => ceilings.get_mut(&*grant.account),
-                Scope::PerMember => {
-                    Some(&mut member).filter(|_| grant.account == *account && grant.cluster_login == *login)
-                }
+                Scope::Ceiling => &mut ceilings[index],
+                Scope::PerMember if index == 0 && grant.cluster_login == *login => &mut member,
+                Scope::PerMember => continue,
             };
             let window = Window { starts_at: grant.starts_at, ends_at: grant.ends_at };
-            limits.into_iter().for_each(|limits| {
-                limits.raises.push(Raise { request: Some(grant.request_id), amounts: amounts.clone(), window })
-            });
+            limits.raises.push(Raise { request: Some(grant.request_id), amounts, window });
         }
-        let ceilings = accounts.iter().filter_map(|account| ceilings.remove(account.as_str())).collect();
-        Ok(Self { member, ceilings, account: account.clone(), login: login.clone(), seats, inherits_jobs })
+
+        let partitions =
+            if seats.is_empty() { vec![None] } else { seats.into_iter().map(|seat| seat.partition).collect() };
+        let member_places =
+            partitions.into_iter().map(|partition| Place::seat(&carrier.account, login, partition)).collect();
+        Ok(Self { member, ceilings, member_places, inherits_jobs })
     }
 }

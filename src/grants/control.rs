@@ -13,10 +13,7 @@ use crate::audit::Entry;
 use crate::capacity::{self, Partition};
 use crate::config::Apply;
 use crate::error::{Error, Result};
-use crate::values::{RequestId, Time};
-
-/// More differences than this are shown once the first are dealt with.
-const MOST_FIELDS: i64 = 200;
+use crate::values::{Listing, PAGE_SIZE, RequestId, Time};
 
 #[derive(Serialize)]
 pub struct LaneHealth {
@@ -29,6 +26,7 @@ pub struct LaneHealth {
 /// A field that is not as Berth wants it.
 #[derive(Serialize)]
 pub struct Difference {
+    pub cluster: String,
     pub id: i64,
     pub what: String,
     pub status: Status,
@@ -63,6 +61,8 @@ pub struct ClusterStatus {
     /// Grants that have ended and are not yet taken back.
     pub overdue: Vec<Overdue>,
     pub partitions: Vec<Partition>,
+    pub readable: bool,
+    pub flaws: Vec<crate::scheduler::Flaw>,
 }
 
 pub async fn status(app: &App, actor: &Actor, name: &str) -> Result<ClusterStatus> {
@@ -82,49 +82,70 @@ pub async fn status(app: &App, actor: &Actor, name: &str) -> Result<ClusterStatu
         name,
         app.now(),
     );
-    let fields = sqlx::query!(
-        r#"SELECT id, key, record, choice IS NOT NULL AS "answered!",
-                  count(*) FILTER (WHERE record ->> 'status' = 'held' AND choice IS NULL) OVER () AS "held!"
-           FROM owned_fields WHERE cluster = $1 AND record ->> 'status' <> 'in_step' AND record ->> 'status' <> 'waiting'
-           ORDER BY record ->> 'status' = 'pending', id LIMIT $2"#,
-        name,
-        MOST_FIELDS,
+    let held = sqlx::query_scalar!(
+        r#"SELECT count(*) AS "count!" FROM owned_fields
+           WHERE cluster = $1 AND record ->> 'status' <> 'in_step' AND record ->> 'status' = 'held' AND choice IS NULL"#,
+        name
     );
-    let fields = fields.fetch_all(&mut *db).await?;
     Ok(ClusterStatus {
         name: name.to_owned(),
         paused: store::is_paused(&mut *db, name).await?,
         manual: cluster.settings.apply == Apply::Manual,
         lanes: lanes.fetch_all(&mut *db).await?,
-        held_removals: fields.first().map_or(0, |field| field.held),
-        differences: fields
-            .into_iter()
-            .map(|field| difference(app, field.id, field.key, field.record, field.answered))
-            .collect(),
+        held_removals: held.fetch_one(&mut *db).await?,
+        differences: load_differences(db, app, &[name], None, 0).await?.items,
         overdue: overdue.fetch_all(&mut *db).await?,
         partitions: capacity::partitions(db, name).await?,
+        readable: cluster.settings.is_readable(),
+        flaws: store::facts(db, name).await?.map(|facts| facts.flaws).unwrap_or_default(),
     })
+}
+
+/// What differs on any cluster, what waits for an admin first. `skip` is the cursor.
+pub async fn differences(app: &App, actor: &Actor, skip: Option<u32>) -> Result<Listing<Difference>> {
+    actor.require_reads_all()?;
+    let names: Vec<&str> = app.clusters.iter().map(|cluster| cluster.name()).collect();
+    load_differences(&mut *app.db.acquire().await?, app, &names, None, skip.unwrap_or(0).into()).await
 }
 
 /// What differs in one account. The caller has checked who may see it.
 pub async fn differences_in(db: &mut PgConnection, app: &App, cluster: &str, account: &str) -> Result<Vec<Difference>> {
+    Ok(load_differences(db, app, &[cluster], Some(account), 0).await?.items)
+}
+
+async fn load_differences(
+    db: &mut PgConnection,
+    app: &App,
+    clusters: &[&str],
+    account: Option<&str>,
+    skip: i64,
+) -> Result<Listing<Difference>> {
     let fields = sqlx::query!(
-        r#"SELECT id, key, record, choice IS NOT NULL AS "answered!" FROM owned_fields
-           WHERE cluster = $1 AND key ->> 'account' = $2 AND record ->> 'status' <> 'in_step' ORDER BY id LIMIT $3"#,
-        cluster,
+        r#"SELECT id, cluster, key, record, choice IS NOT NULL AS "answered!" FROM owned_fields
+           WHERE cluster = ANY($1) AND record ->> 'status' <> 'in_step' AND record ->> 'status' NOT IN ('waiting', 'unverified')
+           AND ($2::text IS NULL OR key ->> 'account' = $2) ORDER BY record ->> 'status' = 'pending', id OFFSET $3 LIMIT $4"#,
+        clusters as _,
         account,
-        MOST_FIELDS,
+        skip,
+        PAGE_SIZE + 1,
     );
-    Ok(fields
+    let fields = fields
         .fetch_all(db)
         .await?
         .into_iter()
-        .map(|field| difference(app, field.id, field.key, field.record, field.answered))
-        .collect())
+        .map(|field| difference(app, (field.cluster, field.id), field.key, field.record, field.answered));
+    Ok(Listing::new(fields.collect(), |_| (skip + PAGE_SIZE).to_string()))
 }
 
-fn difference(app: &App, id: i64, Json(key): Json<Key>, Json(record): Json<Record>, answered: bool) -> Difference {
+fn difference(
+    app: &App,
+    (cluster, id): (String, i64),
+    Json(key): Json<Key>,
+    Json(record): Json<Record>,
+    answered: bool,
+) -> Difference {
     Difference {
+        cluster,
         id,
         what: key.to_string(),
         wanted: key.show(&record.wanted, app.zone()),
@@ -142,7 +163,10 @@ fn difference(app: &App, id: i64, Json(key): Json<Key>, Json(record): Json<Recor
 pub fn accepting(key: &Key, record: &Record) -> Option<&'static str> {
     let absent = record.observed == Some(Value::Absent);
     Some(match key {
-        Key::Account { .. } => return None,
+        Key::Account { .. } | Key::Qos { .. } => return None,
+        // Something else than the share's own value holds it down, such as the share's end.
+        Key::Limit { .. } if record.detail.is_some() => return None,
+        Key::ReservationUser { .. } if !absent => "Accepting lets them stay in it.",
         Key::Member { .. } if absent => "Accepting takes them out of the share.",
         Key::Reservation { .. } if absent => "Accepting ends the grant.",
         Key::Reservation { .. } => "Accepting gives the grant these nodes and times.",
@@ -150,6 +174,15 @@ pub fn accepting(key: &Key, record: &Record) -> Option<&'static str> {
         _ if record.grants.is_empty() => "Accepting makes this the standing value.",
         _ => "Accepting makes this the standing value, and ends the grants on it.",
     })
+}
+
+/// What the policy page says of a cluster. Anyone may see it.
+pub async fn definitions(
+    app: &App,
+    cluster: &crate::app::Cluster,
+) -> Result<(Option<crate::scheduler::Facts>, Vec<Partition>)> {
+    let db = &mut *app.db.acquire().await?;
+    Ok((store::facts(&mut *db, cluster.name()).await?, capacity::partitions(db, cluster.name()).await?))
 }
 
 /// Whether anything on any cluster waits for an admin.
@@ -166,10 +199,29 @@ pub async fn needs_attention(app: &App, actor: &Actor) -> Result<Vec<String>> {
     Ok(troubled.fetch_all(&app.db).await?)
 }
 
-/// Whether a person, not Berth, has to act for a change to reach this cluster.
-pub async fn writes_are_held(db: &mut PgConnection, app: &App, name: &str) -> Result<bool> {
-    Ok(app.cluster(name).is_none_or(|cluster| cluster.settings.apply == Apply::Manual)
-        || store::is_paused(db, name).await?)
+/// Whether a person, not Berth, has to act for a request's grant to reach the scheduler or leave it.
+pub async fn waits_for_a_person(db: &mut PgConnection, request: RequestId) -> Result<bool> {
+    let waits = sqlx::query!(
+        "SELECT FROM grants g JOIN clusters c ON c.name = g.cluster JOIN shares s ON s.id = g.share_id WHERE g.request_id = $1 AND (c.paused
+             OR EXISTS (SELECT FROM tasks t WHERE t.request_id = $1 OR g.kind = 'allocation' AND (t.cluster, t.account) = (s.cluster, s.account)))",
+        request.0
+    );
+    Ok(waits.fetch_optional(db).await?.is_some())
+}
+
+/// A cluster that left the settings with live grants on it would keep them for ever.
+pub async fn require_all_clusters(app: &App) -> anyhow::Result<()> {
+    let names: Vec<&str> = app.clusters.iter().map(|cluster| cluster.name()).collect();
+    let stranded = sqlx::query_scalar!(
+        "SELECT cluster FROM grants WHERE settled_at IS NULL AND kind <> 'allocation' AND cluster <> ALL($1) LIMIT 1",
+        names as _
+    );
+    match stranded.fetch_optional(&app.db).await? {
+        None => Ok(()),
+        Some(name) => anyhow::bail!(
+            "the cluster {name} has grants that are not taken back, and is not in the settings. Put it back under that name, and end them before you remove it"
+        ),
+    }
 }
 
 pub async fn set_paused(app: &App, actor: &Actor, name: &str, paused: bool) -> Result<()> {

@@ -18,16 +18,34 @@ pub enum Key {
     Parent {
         account: Name,
     },
+    /// With no `login`, the account's own.
     Priority {
         account: Name,
+        login: Option<Name>,
+    },
+    FairShare {
+        account: Name,
+    },
+    /// With the account of the share that it carries, if it carries one.
+    Qos {
+        qos: Name,
+        account: Option<Name>,
+    },
+    JobsPerPerson {
+        qos: Name,
+    },
+    MemberQos {
+        account: Name,
+        login: Name,
     },
     Member {
         account: Name,
         login: Name,
     },
-    /// With no `login`, the account's joint limit.
+    /// With no `login`, the joint limit of the account or the QOS.
     Limit {
         account: Name,
+        qos: Option<Name>,
         login: Option<Name>,
         partition: Option<Name>,
         resource: Resource,
@@ -69,6 +87,14 @@ impl Value {
         if present { Self::Present } else { Self::Absent }
     }
 
+    pub fn named(name: Option<&Name>) -> Self {
+        name.cloned().map_or(Self::Absent, Self::Name)
+    }
+
+    pub fn name(&self) -> Option<Name> {
+        if let Self::Name(name) = self { Some(name.clone()) } else { None }
+    }
+
     pub fn number(&self) -> Option<i64> {
         if let Self::Number(number) = self { Some(*number) } else { None }
     }
@@ -107,6 +133,12 @@ pub enum Obstacle {
     Refused(String),
 }
 
+impl Obstacle {
+    pub fn not_there_yet() -> Self {
+        Self::Waiting("The account, QOS or membership that this belongs to is not on the scheduler yet.".into())
+    }
+}
+
 /// A job as it was when first boosted.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct BoostedJob {
@@ -130,6 +162,10 @@ pub struct Target {
     pub take_back: bool,
     /// Berth stops owning the field once it has nothing left to write.
     pub release: bool,
+    /// On first sight it is taken to have been as wanted, so that a difference is a hand edit and is not written over.
+    pub presumed: bool,
+    /// It cannot be written now, but may come back as it was. Its record is kept.
+    pub dormant: bool,
     pub obstacle: Option<Obstacle>,
     pub job: Option<BoostedJob>,
     /// Something that the grant's holder should know.
@@ -147,6 +183,8 @@ impl Target {
             grants: BTreeSet::new(),
             take_back: false,
             release: false,
+            presumed: false,
+            dormant: false,
             obstacle: None,
             job: None,
             remark: None,
@@ -161,9 +199,29 @@ impl Target {
 }
 
 impl Key {
+    pub fn account(&self) -> Option<&Name> {
+        match self {
+            Self::Account { account } | Self::Parent { account } | Self::FairShare { account } => Some(account),
+            Self::Priority { account, .. } | Self::Member { account, .. } => Some(account),
+            Self::MemberQos { account, .. } | Self::Limit { account, .. } => Some(account),
+            Self::Qos { account, .. } => account.as_ref(),
+            Self::JobsPerPerson { .. }
+            | Self::Reservation { .. }
+            | Self::ReservationUser { .. }
+            | Self::Boost { .. } => None,
+        }
+    }
+
     pub fn show(&self, value: &Value, zone: Tz) -> String {
         match (self, value) {
-            (Self::Limit { .. } | Self::Priority { .. }, Value::Absent) => "not set".into(),
+            (
+                Self::Limit { .. }
+                | Self::Priority { .. }
+                | Self::FairShare { .. }
+                | Self::JobsPerPerson { .. }
+                | Self::MemberQos { .. },
+                Value::Absent,
+            ) => "not set".into(),
             (Self::Limit { resource, .. }, Value::Number(amount)) => resource.number(*amount as u64),
             (_, Value::Absent) => "absent".into(),
             (_, Value::Present) => "present".into(),
@@ -180,12 +238,18 @@ impl fmt::Display for Key {
         match self {
             Self::Account { account } => write!(f, "Account {account}"),
             Self::Parent { account } => write!(f, "Parent of account {account}"),
-            Self::Priority { account } => write!(f, "Priority of account {account}"),
+            Self::Priority { account, login: None } => write!(f, "Priority of account {account}"),
+            Self::Priority { account, login: Some(login) } => write!(f, "Priority of {login} in account {account}"),
+            Self::FairShare { account } => write!(f, "Fair-share weight of account {account}"),
+            Self::Qos { qos, .. } => write!(f, "QOS {qos}"),
+            Self::JobsPerPerson { qos } => write!(f, "Jobs per person in QOS {qos}"),
+            Self::MemberQos { account, login } => write!(f, "QOS of {login} in account {account}"),
+            Self::Limit { qos: Some(qos), resource, .. } => write!(f, "Ceiling on {} of QOS {qos}", resource.noun()),
             Self::Member { account, login } => write!(f, "Member {login} of account {account}"),
             Self::Limit { account, login: None, resource, .. } => {
                 write!(f, "Ceiling on {} of account {account}", resource.noun())
             }
-            Self::Limit { account, login: Some(login), partition, resource } => {
+            Self::Limit { account, login: Some(login), partition, resource, .. } => {
                 write!(f, "Limit on {} for {login} in account {account}", resource.noun())?;
                 partition.iter().try_for_each(|partition| write!(f, ", partition {partition}"))
             }

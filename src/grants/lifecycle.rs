@@ -1,57 +1,58 @@
-//! Making a grant, ending it, and warning before it ends. Each runs in the caller's transaction.
+//! Making a grant, amending it, ending it, and warning before it ends. Each runs in the caller's transaction.
 
 use chrono::{SubsecRound, TimeDelta};
-use chrono_tz::Tz;
 use sqlx::types::Json;
 use sqlx::{PgConnection, PgTransaction};
 
-use super::live::LiveGrant;
-use super::{Lane, reservations};
+use super::{Lane, nodes};
 use crate::access::Actor;
 use crate::app::App;
 use crate::audit::{Entry, EntryKind};
-use crate::capacity::{self, NodePlan};
+use crate::capacity;
 use crate::error::{Error, Result};
 use crate::notify::{Audience, Notice};
-use crate::values::text::count;
-use crate::values::{Ask, Name, RequestId, ShareId, UserId, Window, hostlist, time};
+use crate::policy::Provisions;
+use crate::values::{Ask, Hours, Kind, RequestId, ShareId, Time, UserId, Window, time};
 
-/// Holders are warned this long before the end, or for a short grant, with a quarter of it left.
+/// Unless the site says otherwise, holders are warned this long before the end, or with a quarter of a short grant left.
 const WARNING: TimeDelta = TimeDelta::hours(24);
 
 pub struct NewGrant<'a> {
     pub request: RequestId,
+    pub linked_to: Option<RequestId>,
     pub cluster: &'a str,
     pub share: ShareId,
     pub owner: UserId,
     pub ask: &'a Ask,
+    /// From now on. An amended grant that has begun keeps its start.
     pub window: Window,
+    pub provisions: &'a Provisions,
 }
 
-/// The nodes for a reservation, or why there are too few and when there would be enough.
-pub fn pick_nodes(plan: &NodePlan, partition: &str, nodes: u64, window: Window, zone: Tz) -> Result<Vec<Name>> {
-    plan.pick(nodes, window).ok_or_else(|| {
-        let next_slot = plan.earliest(nodes, window);
-        let free = match plan.free(window).count() as u64 {
-            0 => format!("No node in {partition} is free for all of that time."),
-            free => format!(
-                "Only {free} of the {} asked for in {partition} can be had for all of that time.",
-                count(nodes, "node")
-            ),
+impl NewGrant<'_> {
+    fn reminders(&self, app: &App) -> Vec<Time> {
+        let Window { starts_at, ends_at } = self.window;
+        let times = match &self.provisions.remind {
+            _ if self.linked_to.is_some() || self.ask.kind() == Kind::Allocation => Vec::new(),
+            Some(spans) => spans.iter().map(|span| span.before(ends_at, app.calendar())).collect(),
+            None => vec![ends_at - WARNING.min(self.window.length() / 4)],
         };
-        let next = next_slot.map_or("Too few are in service or free in the coming year.".into(), |slot| {
-            format!("The next free slot is {}.", slot.show(zone))
-        });
-        Error::NodesTaken { message: format!("{free} {next}"), next_slot }
-    })
+        times.into_iter().filter(|time| *time > starts_at).collect()
+    }
 }
 
-/// Gives a reservation's name on the scheduler.
-pub async fn create(db: &mut PgConnection, app: &App, grant: NewGrant<'_>) -> Result<Option<Name>> {
+/// Makes the grant, or amends the live one that its request has.
+pub async fn give(db: &mut PgConnection, app: &App, grant: NewGrant<'_>) -> Result<()> {
     let NewGrant { request, cluster, ask, window, .. } = grant;
-    sqlx::query!(
-        "INSERT INTO grants (request_id, kind, cluster, share_id, owner_id, ask, starts_at, ends_at, remind_at)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+    if ask.kind() == Kind::Reservation {
+        capacity::lock(db, cluster).await?;
+    }
+    let written = sqlx::query!(
+        "INSERT INTO grants AS old (request_id, kind, cluster, share_id, owner_id, ask, starts_at, ends_at, remind_at, linked_to)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+         ON CONFLICT (request_id) DO UPDATE SET owner_id = $5, ask = $6, ends_at = $8, remind_at = $9, version = old.version + 1,
+             starts_at = CASE WHEN old.starts_at <= $11 THEN old.starts_at ELSE $7 END, sync = 'pending', detail = '', retry_at = NULL
+         WHERE old.ended_at IS NULL AND old.settled_at IS NULL AND old.ends_at > $11",
         request.0,
         ask.kind() as _,
         cluster,
@@ -60,104 +61,106 @@ pub async fn create(db: &mut PgConnection, app: &App, grant: NewGrant<'_>) -> Re
         Json(ask) as _,
         window.starts_at,
         window.ends_at,
-        window.ends_at - WARNING.min(window.length() / 4),
-    )
-    .execute(&mut *db)
-    .await?;
-    Lane::of(ask.kind()).wake(&mut *db, cluster).await?;
-    let Ask::Reservation { partition, nodes, .. } = ask else { return Ok(None) };
-
-    capacity::lock(db, cluster).await?;
-    let plan = capacity::load(db, app.zone(), cluster, partition, window, Some(request)).await?;
-    let nodes = pick_nodes(&plan, partition, *nodes, window, app.zone())?;
-    let name = reservations::scheduler_name(request);
-    sqlx::query!(
-        "INSERT INTO reservations (request_id, scheduler_name, nodes) VALUES ($1, $2, '{}')",
-        request.0,
-        &*name
-    )
-    .execute(&mut *db)
-    .await?;
-    capacity::hold(db, cluster, request, &nodes, window).await?;
-    Ok(Some(name))
-}
-
-/// Moves a reservation that is not made yet off nodes that have been taken meanwhile, or says why it cannot.
-pub(super) async fn recheck_nodes(
-    db: &mut PgConnection,
-    app: &App,
-    cluster: &str,
-    grant: &LiveGrant,
-) -> Result<Option<String>> {
-    let (Ask::Reservation { partition, .. }, Some(held)) = (&*grant.ask, &grant.nodes) else { return Ok(None) };
-    // Locked before its holds, as `end` does. It may have been ended since it was loaded.
-    let live =
-        sqlx::query!("SELECT FROM grants WHERE request_id = $1 AND ended_at IS NULL FOR NO KEY UPDATE", grant.id.0);
-    let rest = Window { starts_at: grant.starts_at.max(app.now().trunc_subsecs(0)), ends_at: grant.ends_at };
-    let plan = capacity::load(db, app.zone(), cluster, partition, rest, Some(grant.id)).await?;
-    let still_free = plan.free(rest).filter(|node| held.binary_search(&node.name).is_ok()).count() == held.len();
-    if still_free || live.fetch_optional(&mut *db).await?.is_none() {
-        return Ok(None);
-    }
-    match pick_nodes(&plan, partition, held.len() as u64, rest, app.zone()) {
-        Err(taken) => Ok(Some(taken.to_string())),
-        Ok(nodes) => {
-            capacity::hold(db, cluster, grant.id, &nodes, rest).await?;
-            let summary = format!("moved it to {}, as some of its nodes had been taken", hostlist::compress(&nodes));
-            Entry::new(EntryKind::Outcome, summary).on(grant.id).write(db, app.now()).await?;
-            Ok(None)
-        }
-    }
-}
-
-/// Ends a grant early, and says whether it was still live. With no `actor`, Berth itself does.
-pub async fn end(db: &mut PgConnection, app: &App, id: RequestId, actor: Option<&Actor>, note: &str) -> Result<bool> {
-    let now = app.now();
-    let ended = sqlx::query!(
-        "UPDATE grants SET ended_at = $2, remind_at = NULL, sync = 'pending', detail = '', retry_at = NULL, alerted = false
-         WHERE request_id = $1 AND ended_at IS NULL AND settled_at IS NULL AND ends_at > $2 RETURNING kind, cluster",
-        id.0,
-        now.trunc_subsecs(0),
+        &grant.reminders(app),
+        grant.linked_to as _,
+        app.now(),
     );
-    let Some(grant) = ended.fetch_optional(&mut *db).await? else { return Ok(false) };
-    capacity::release(db, id).await?;
-    Lane::of(grant.kind).wake(&mut *db, &grant.cluster).await?;
+    if written.execute(&mut *db).await?.rows_affected() == 0 {
+        return Err(Error::conflict("The grant has ended, so it cannot be amended. Ask again instead."));
+    }
+    Lane::of(ask.kind()).wake(&mut *db, cluster).await?;
 
-    let berth = Actor::console(app.zone());
-    let actor = actor.unwrap_or(&berth);
-    Entry::new(EntryKind::Decision, "ended it early").by(actor).on(id).note(note).write(db, now).await?;
-    let notice = Notice::new("Ended early", format!("{} ended this {} early.", actor.name, grant.kind.word()));
+    let Ask::Reservation { partition, nodes, .. } = ask else { return Ok(()) };
+    let plan = capacity::load(db, app.zone(), cluster, partition, window, Some(request)).await?;
+    let nodes = nodes::pick(&plan, partition, *nodes, window, app.zone())?;
+    sqlx::query!(
+        "INSERT INTO reservations (request_id, scheduler_name, nodes, hourly_charge, idle_rule) VALUES ($1, $2, '{}', $3, $4)
+         ON CONFLICT (request_id) DO UPDATE SET hourly_charge = $3, idle_rule = $4",
+        request.0,
+        &*request.scheduler_name(),
+        grant.provisions.charge.map(|factor| Json(Hours::of(&plan.hardware(&nodes)) * factor)) as _,
+        grant.provisions.release_idle.map(Json) as _,
+    )
+    .execute(&mut *db)
+    .await?;
+    capacity::hold(db, cluster, request, &nodes, window).await
+}
+
+/// Ends a grant early, with its linked exceptions, and says whether it was still live. With no `actor`, Berth itself does.
+pub async fn end(db: &mut PgConnection, app: &App, id: RequestId, actor: Option<&Actor>, note: &str) -> Result<bool> {
+    let Some(kind) = stop(db, app, id, actor, note).await? else { return Ok(false) };
+    end_linked(db, app, id, &format!("Request #{id}, which it belongs to, was ended.")).await?;
+    let name = actor.map_or("Berth", |actor| &actor.name);
+    let notice = Notice::new("Ended early", format!("{name} ended this {} early.", kind.word()));
     notice
         .quoting(note)
-        .closing(grant.kind.on_early_end())
-        .send(db, now, app.zone(), id, &[Audience::Requesters])
+        .closing(kind.on_early_end())
+        .send(db, app.now(), app.zone(), id, &[Audience::Requesters])
         .await?;
     Ok(true)
 }
 
-/// Commits a change of members: ends each grant that has lost its holder, and has the schedulers follow.
-pub async fn commit_members(mut tx: PgTransaction<'_>, app: &App) -> Result<()> {
-    let db = &mut *tx;
-    let orphaned = sqlx::query_scalar!(
-        "SELECT request_id FROM grants g WHERE settled_at IS NULL AND ended_at IS NULL
-           AND (NOT may_own(owner_id, share_id, ask) OR kind = 'reservation' AND NOT EXISTS (
-                    SELECT FROM jsonb_array_elements_text(ask -> 'users') named
-                    JOIN users u ON u.login = named AND u.active
-                    JOIN share_members m ON m.user_id = u.id AND m.share_id = g.share_id))"
-    );
-    for id in orphaned.fetch_all(&mut *db).await? {
-        end(db, app, id, None, "Its holder is no longer in the share.").await?;
+pub async fn end_linked(db: &mut PgConnection, app: &App, id: RequestId, why: &str) -> Result<()> {
+    let linked = sqlx::query_scalar!("SELECT request_id FROM grants WHERE linked_to = $1 ORDER BY request_id", id.0);
+    for linked in linked.fetch_all(&mut *db).await? {
+        stop(db, app, linked, None, why).await?;
     }
-    super::wake_all(db).await?;
+    Ok(())
+}
+
+async fn stop(
+    db: &mut PgConnection,
+    app: &App,
+    id: RequestId,
+    actor: Option<&Actor>,
+    note: &str,
+) -> Result<Option<Kind>> {
+    let ended = sqlx::query!(
+        "UPDATE grants SET ended_at = $2, remind_at = '{}', sync = 'pending', detail = '', retry_at = NULL, alerted = false, version = version + 1
+         WHERE request_id = $1 AND kind <> 'allocation' AND ended_at IS NULL AND settled_at IS NULL AND ends_at > $2 RETURNING kind, cluster",
+        id.0,
+        app.now().trunc_subsecs(0),
+    );
+    let Some(grant) = ended.fetch_optional(&mut *db).await? else { return Ok(None) };
+    capacity::release(db, id).await?;
+    Lane::of(grant.kind).wake(&mut *db, &grant.cluster).await?;
+    let entry = actor.into_iter().fold(Entry::new(EntryKind::Decision, "ended it early"), Entry::by);
+    entry.on(id).note(note).write(db, app.now()).await?;
+    Ok(Some(grant.kind))
+}
+
+/// Ends each grant that has lost its holder or its share, and has the schedulers follow a change of members.
+pub async fn follow_members(db: &mut PgConnection, app: &App) -> Result<()> {
+    let orphaned = sqlx::query!(
+        r#"SELECT request_id, coalesce(s.ends_at <= $1, false) AS "share_has_ended!" FROM grants g JOIN shares s ON s.id = g.share_id
+           WHERE settled_at IS NULL AND ended_at IS NULL AND linked_to IS NULL AND kind <> 'allocation'
+           AND (s.ends_at <= $1 OR NOT may_own(owner_id, share_id, ask) OR kind = 'reservation' AND NOT EXISTS (
+               SELECT FROM jsonb_array_elements_text(ask -> 'users') named
+               JOIN users u ON u.login = named AND u.active
+               JOIN share_members m ON m.user_id = u.id AND m.share_id = g.share_id)) ORDER BY request_id"#,
+        app.now(),
+    );
+    for grant in orphaned.fetch_all(&mut *db).await? {
+        let why = if grant.share_has_ended { "Its share has ended." } else { "Its holder is no longer in the share." };
+        end(db, app, grant.request_id, None, why).await?;
+    }
+    Ok(super::wake_all(db).await?)
+}
+
+/// Commits a transaction that [`change_members`] began.
+pub async fn commit_members(mut tx: PgTransaction<'_>, app: &App) -> Result<()> {
+    follow_members(&mut tx, app).await?;
     Ok(tx.commit().await?)
 }
 
-/// Warns the holders of grants that are about to end.
+/// Warns the holders of grants that are about to end, and the admins of tasks that wait.
 pub async fn remind(app: &App) -> Result<()> {
     let now = app.now();
     let mut tx = app.db.begin().await?;
     let due = sqlx::query!(
-        "UPDATE grants SET remind_at = NULL WHERE remind_at <= $1 RETURNING request_id, kind, ends_at",
+        "UPDATE grants SET remind_at = ARRAY(SELECT at FROM unnest(remind_at) at WHERE at > $1)
+         WHERE request_id IN (SELECT request_id FROM grants WHERE settled_at IS NULL AND $1 >= ANY(remind_at) FOR NO KEY UPDATE SKIP LOCKED)
+         RETURNING request_id, kind, ends_at",
         now
     );
     for grant in due.fetch_all(&mut *tx).await?.into_iter().filter(|grant| grant.ends_at > now) {
@@ -165,18 +168,19 @@ pub async fn remind(app: &App) -> Result<()> {
         let notice = Notice::new("Ends soon", lead).closing(grant.kind.at_the_end());
         notice.send(&mut tx, now, app.zone(), grant.request_id, &[Audience::Requesters]).await?;
     }
+    super::tasks::remind(&mut tx, app).await?;
     Ok(tx.commit().await?)
 }
 
-/// Keeps members and shares as they are until the transaction ends, so that no grant is made for someone who is leaving.
-pub async fn hold_members(db: &mut PgConnection) -> Result<()> {
-    sqlx::query!("SELECT FROM pg_advisory_xact_lock_shared(hashtextextended('berth members', 0))").execute(db).await?;
-    Ok(())
+/// A transaction in which members and shares stay as they are, so that no grant is made for someone who is leaving.
+pub async fn hold_members(app: &App) -> Result<PgTransaction<'static>> {
+    Ok(app
+        .db
+        .begin_with("BEGIN; SELECT FROM pg_advisory_xact_lock_shared(hashtextextended('berth members', 0))")
+        .await?)
 }
 
 /// A transaction that may change users, groups and shares. They run one at a time; end it with [`commit_members`].
 pub async fn change_members(app: &App) -> Result<PgTransaction<'static>> {
-    let mut tx = app.db.begin().await?;
-    sqlx::query!("SELECT FROM pg_advisory_xact_lock(hashtextextended('berth members', 0))").execute(&mut *tx).await?;
-    Ok(tx)
+    Ok(app.db.begin_with("BEGIN; SELECT FROM pg_advisory_xact_lock(hashtextextended('berth members', 0))").await?)
 }

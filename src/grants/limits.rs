@@ -2,25 +2,44 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use itertools::Itertools;
+
 use super::accounts::Scene;
 use super::field::{Key, Obstacle, Standing, Target, Value};
 use super::live::GrantState;
 use crate::scheduler::{Holder, Step};
-use crate::values::{Ask, Name, RequestId, Resource, Scope};
+use crate::values::{Ask, Carrier, Name, RequestId, Resource, Scope};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place {
     pub account: Name,
-    /// With no login, the account itself.
+    /// With neither a QOS nor a login, the account itself.
+    pub qos: Option<Name>,
     pub login: Option<Name>,
     pub partition: Option<Name>,
 }
 
 impl Place {
+    pub fn ceiling(Carrier { account, qos }: Carrier) -> Self {
+        Self { account, qos, login: None, partition: None }
+    }
+
+    pub fn seat(account: &Name, login: &Name, partition: Option<Name>) -> Self {
+        Self { account: account.clone(), qos: None, login: Some(login.clone()), partition }
+    }
+
     pub fn step(&self, resource: &Resource, limit: Option<u64>) -> Step {
-        let member = |login: &Name| Holder::Members { logins: vec![login.clone()], partition: self.partition.clone() };
-        let holder = self.login.as_ref().map_or(Holder::Account, member);
+        let holder = match (&self.qos, &self.login) {
+            (Some(qos), _) => Holder::Qos(qos.clone()),
+            (_, Some(login)) => Holder::Members { logins: vec![login.clone()], partition: self.partition.clone() },
+            _ => Holder::Account,
+        };
         Step::SetLimits { account: self.account.clone(), holder, limits: [(resource.clone(), limit)].into() }
+    }
+
+    pub fn key(&self, resource: &Resource) -> Key {
+        let Self { account, qos, login, partition } = self.clone();
+        Key::Limit { account, qos, login, partition, resource: resource.clone() }
     }
 }
 
@@ -29,70 +48,89 @@ impl Place {
 struct Claims {
     set: Option<u64>,
     exceptions: BTreeMap<RequestId, u64>,
+    /// The most that it may be whatever else asks, and why.
+    cap: Option<(u64, String)>,
 }
 
 pub fn targets(scene: &Scene) -> Vec<Target> {
     let mut claims = BTreeMap::<(Place, Resource), Claims>::new();
-    let mut in_a_share = HashMap::<&Name, HashSet<&Name>>::new();
+    let (mut members, mut ceilings) = (HashSet::new(), BTreeSet::new());
     for share in scene.shares {
-        in_a_share.insert(&share.account, share.members.iter().collect());
-        let members = share
-            .members
+        let ceiling = Place::ceiling(Carrier { account: share.account.clone(), qos: share.qos.clone() });
+        let managed = share.members.iter().filter(|login| !scene.is_protected(login)).collect_vec();
+        let seats = managed
             .iter()
-            .filter(|login| !scene.is_protected(login))
-            .map(|login| (Some(login), &share.per_member));
-        for (login, limits) in members.chain([(None, &share.ceiling)]).filter(|(_, limits)| !limits.is_empty()) {
-            for place in places(scene, &share.account, login) {
-                for (resource, limit) in limits.iter() {
-                    claims.entry((place.clone(), resource.clone())).or_default().set = Some(limit);
-                }
+            .filter(|_| !share.per_member.is_empty())
+            .flat_map(|login| seats(scene, &share.account, login));
+        for (place, limits) in seats.map(|seat| (seat, &share.per_member)).chain([(ceiling.clone(), &share.ceiling)]) {
+            for (resource, limit) in limits.iter() {
+                claims.entry((place.clone(), resource.clone())).or_default().set = Some(limit);
             }
         }
+        if let Some(why) = share.closure(scene.now) {
+            claims.entry((ceiling.clone(), Resource::Jobs)).or_default().cap = Some((0, why.into()));
+        }
+        members.extend(managed.into_iter().map(|login| (&share.account, login)));
+        ceilings.insert(ceiling);
     }
     for grant in scene.grants.iter().filter(|grant| grant.state(scene.now) == GrantState::Active) {
         let Ask::Exception { scope, amounts } = &*grant.ask else { continue };
-        for place in places(scene, &grant.account, (*scope == Scope::PerMember).then_some(&grant.owner)) {
-            for (resource, limit) in amounts.iter() {
-                claims.entry((place.clone(), resource.clone())).or_default().exceptions.insert(grant.id, limit);
-            }
+        let places = match scope {
+            Scope::Ceiling => vec![Place::ceiling(Carrier { account: grant.account.clone(), qos: grant.qos.clone() })],
+            Scope::PerMember => seats(scene, &grant.account, &grant.owner),
+        };
+        for (place, (resource, limit)) in places.into_iter().cartesian_product(amounts.iter().collect_vec()) {
+            claims.entry((place, resource.clone())).or_default().exceptions.insert(grant.id, limit);
         }
     }
     // A limit that nothing asks for any more may still have to be put back.
     for key in scene.records.keys() {
-        if let Key::Limit { account, login, partition, resource } = key.clone() {
-            claims.entry((Place { account, login, partition }, resource)).or_default();
+        if let Key::Limit { account, qos, login, partition, resource } = key.clone() {
+            claims.entry((Place { account, qos, login, partition }, resource)).or_default();
         }
     }
-    let target = |((place, resource), claims): ((Place, Resource), Claims)| {
-        let members = in_a_share.get(&place.account);
-        let in_share = members.is_some_and(|members| place.login.as_ref().is_none_or(|login| members.contains(login)));
-        let managed = in_share && !place.login.as_ref().is_some_and(|login| scene.is_protected(login));
-        target(scene, place, resource, &claims, managed)
-    };
-    claims.into_iter().filter_map(target).collect()
+
+    let (mut targets, mut wanted) = (Vec::new(), HashMap::new());
+    for ((place, resource), mut claims) in claims.into_iter().sorted_by_key(|((place, _), _)| place.qos.is_some()) {
+        let managed =
+            place.login.as_ref().map_or(ceilings.contains(&place), |login| members.contains(&(&place.account, login)));
+        // A QOS's ceiling replaces those of the accounts above it, so it must never exceed them.
+        if place.qos.is_some() && claims.cap.is_none() {
+            let above = scene.seen.chain(&place.account).filter_map(|(name, account)| {
+                let limit = wanted
+                    .get(&(name.clone(), resource.clone()))
+                    .copied()
+                    .unwrap_or(account.limits.ceiling.get(&resource))?;
+                Some((limit, format!("The ceiling of the account {name} holds it at {}.", resource.quantity(limit))))
+            });
+            claims.cap = above.min().filter(|_| claims.set.is_some() || !claims.exceptions.is_empty());
+        }
+        let Some(target) = target(scene, &place, &resource, &claims, managed) else { continue };
+        if place.qos.is_none() && place.login.is_none() {
+            wanted.insert((place.account, resource), target.wanted.amount());
+        }
+        targets.push(target);
+    }
+    targets
 }
 
-/// The account, or each of a member's seats in it.
-fn places(scene: &Scene, account: &Name, login: Option<&Name>) -> Vec<Place> {
-    let seats = login.and_then(|login| scene.seen.accounts.get(account)?.members.get(login));
-    let partitions = seats.map_or(vec![None], |seats| seats.iter().map(|seat| seat.partition.clone()).collect());
-    partitions
-        .into_iter()
-        .map(|partition| Place { account: account.clone(), login: login.cloned(), partition })
-        .collect()
+/// Each of a member's seats in an account.
+fn seats(scene: &Scene, account: &Name, login: &Name) -> Vec<Place> {
+    let partitions = scene
+        .seats(account, login)
+        .map_or(vec![None], |seats| seats.iter().map(|seat| seat.partition.clone()).collect());
+    partitions.into_iter().map(|partition| Place::seat(account, login, partition)).collect()
 }
 
-fn target(scene: &Scene, place: Place, resource: Resource, claims: &Claims, managed: bool) -> Option<Target> {
-    let Place { account, login, partition } = place.clone();
-    let key = Key::Limit { account, login, partition, resource: resource.clone() };
+fn target(scene: &Scene, place: &Place, resource: &Resource, claims: &Claims, managed: bool) -> Option<Target> {
+    let key = place.key(resource);
     let grants: BTreeSet<RequestId> = claims.exceptions.keys().copied().collect();
+    let highest = claims.exceptions.values().copied().max();
+    let capped = |limit: Option<u64>| limit.into_iter().chain(claims.cap.as_ref().map(|(cap, _)| *cap)).min();
     let blocked_by = |obstacle| {
-        let asked = Value::of(Some(*claims.exceptions.values().max()?));
-        Some(Target {
-            grants: grants.clone(),
-            obstacle: Some(obstacle),
-            ..Target::new(key.clone(), asked, Value::Absent, Vec::new())
-        })
+        let asked = Some(capped(claims.set.max(highest))?);
+        let target = Target::new(key.clone(), Value::of(asked), Value::Absent, vec![place.step(resource, asked)]);
+        Some(Target { grants: grants.clone(), obstacle: Some(obstacle), ..target })
     };
     let previous = scene.previous_standing(&key);
     if let Some(login) = place.login.as_ref().filter(|login| scene.is_protected(login) && previous.is_none()) {
@@ -100,35 +138,40 @@ fn target(scene: &Scene, place: Place, resource: Resource, claims: &Claims, mana
             "{login} has rights over the scheduler, so Berth leaves their limits alone."
         )));
     }
-    let seen = scene.seen.accounts.get(&place.account).and_then(|account| match &place.login {
-        None => Some(&account.limits.ceiling),
-        Some(login) => {
-            account.members.get(login)?.iter().find(|seat| seat.partition == place.partition).map(|seat| &seat.limits)
-        }
-    });
-    let Some(seen) = seen else {
-        return blocked_by(Obstacle::Waiting(
-            "The account, or the owner's place in it, is not on the scheduler yet.".into(),
-        ));
+    let seen = match (&place.qos, &place.login) {
+        (Some(qos), _) => scene.seen.qos.get(qos).map(|limits| &limits.ceiling),
+        (_, Some(login)) => scene
+            .seats(&place.account, login)
+            .into_iter()
+            .flatten()
+            .find(|seat| seat.partition == place.partition)
+            .map(|seat| &seat.limits),
+        _ => scene.seen.accounts.get(&place.account).map(|account| &account.limits.ceiling),
     };
+    let Some(seen) = seen else { return blocked_by(Obstacle::not_there_yet()) };
 
-    let observed = Value::of(seen.get(&resource));
+    let observed = Value::of(seen.get(resource));
     // Clearing a limit lifts it. Leaving a share, or Berth, does not.
     let unset = previous.filter(|_| !managed).map_or(Value::Absent, |previous| previous.value.clone());
     let standing = Standing::next(previous, claims.set.map(|limit| Value::of(Some(limit))), &observed, unset);
-    let inherits = place.login.is_some() && resource == Resource::Jobs;
+
+    let inherits = place.login.is_some() && *resource == Resource::Jobs;
     let inherited =
         scene.seen.chain(&place.account).find_map(|(_, account)| account.limits.jobs_per_member).filter(|_| inherits);
     let effective = |value: &Value| value.amount().or(inherited).unwrap_or(u64::MAX);
+    let uncapped = highest.filter(|raised| *raised > effective(&standing.value)).or(standing.value.amount());
+    let wanted = Value::of(capped(uncapped));
+    let remark = claims.cap.as_ref().filter(|_| wanted.amount() != uncapped).map(|(_, why)| why.clone());
 
-    let raised = claims.exceptions.values().copied().max().filter(|raised| *raised > effective(&standing.value));
-    let wanted = raised.map_or(standing.value.clone(), |raised| Value::of(Some(raised)));
-    let a_grant_ended = scene.records.get(&key).is_some_and(|record| !record.grants.is_subset(&grants));
+    let record = scene.records.get(&key);
+    let a_grant_ended = record.is_some_and(|record| !record.grants.is_subset(&grants));
+    let is_newly_capped = remark.is_some() && record.is_none_or(|record| record.wanted != wanted);
     Some(Target {
-        take_back: a_grant_ended && effective(&observed) > effective(&wanted),
-        release: standing.set.is_none() && grants.is_empty(),
+        take_back: (a_grant_ended || is_newly_capped) && effective(&observed) > effective(&wanted),
+        release: standing.set.is_none() && grants.is_empty() && claims.cap.is_none(),
         standing: Some(standing),
         grants,
-        ..Target::new(key, wanted.clone(), observed, vec![place.step(&resource, wanted.amount())])
+        remark,
+        ..Target::new(key, wanted.clone(), observed, vec![place.step(resource, wanted.amount())])
     })
 }

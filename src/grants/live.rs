@@ -37,9 +37,11 @@ pub struct Grant {
 }
 
 impl Grant {
-    pub fn at(now: Time, granted: Window, ended_at: Option<Time>, sync: Sync, settled: bool) -> Self {
+    pub fn at(now: Time, kind: Kind, granted: Window, ended_at: Option<Time>, sync: Sync, settled: bool) -> Self {
         let state = match now {
-            _ if ended_at.is_some() || settled || now >= granted.ends_at => GrantState::Ended,
+            _ if ended_at.is_some() || settled && kind != Kind::Allocation || now >= granted.ends_at => {
+                GrantState::Ended
+            }
             _ if now < granted.starts_at => GrantState::Scheduled,
             _ => GrantState::Active,
         };
@@ -55,7 +57,11 @@ impl Grant {
 #[derive(Clone, Debug)]
 pub struct LiveGrant {
     pub id: RequestId,
+    pub version: i32,
+    pub is_linked: bool,
+    pub share: Name,
     pub account: Name,
+    pub qos: Option<Name>,
     /// This and `users` are cluster logins.
     pub owner: Name,
     /// Those named in a reservation who are still in the share.
@@ -78,14 +84,15 @@ impl LiveGrant {
     }
 
     pub fn state(&self, now: Time) -> GrantState {
-        Grant::at(now, self.window(), self.ended_at, self.sync, false).state
+        Grant::at(now, self.ask.kind(), self.window(), self.ended_at, self.sync, false).state
     }
 }
 
-pub async fn load(db: &mut PgConnection, cluster: &str, kind: Kind) -> Result<Vec<LiveGrant>> {
+pub async fn load(db: &mut PgConnection, cluster: &str, lane: super::Lane) -> Result<Vec<LiveGrant>> {
+    let kinds: Vec<Kind> = Kind::ALL.into_iter().filter(|kind| super::Lane::of(*kind) == lane).collect();
     Ok(sqlx::query_as!(
         LiveGrant,
-        r#"SELECT g.request_id AS id, s.account, o.cluster_login AS owner, g.ask,
+        r#"SELECT g.request_id AS id, g.version, g.linked_to IS NOT NULL AS "is_linked!", s.name AS share, s.account, s.qos, o.cluster_login AS owner, g.ask,
                   r.scheduler_name AS "scheduler_name?", r.nodes AS "nodes?",
                   g.starts_at, g.ends_at, g.ended_at, g.sync, g.detail, g.retry_at, g.alerted,
                   ARRAY(SELECT u.cluster_login FROM jsonb_array_elements_text(g.ask -> 'users') named
@@ -93,9 +100,9 @@ pub async fn load(db: &mut PgConnection, cluster: &str, kind: Kind) -> Result<Ve
                         JOIN share_members m ON m.user_id = u.id AND m.share_id = s.id ORDER BY 1) AS "users!: Vec<Name>"
            FROM grants g JOIN shares s ON s.id = g.share_id JOIN users o ON o.id = g.owner_id
            LEFT JOIN reservations r USING (request_id)
-           WHERE g.cluster = $1 AND g.kind = $2 AND g.settled_at IS NULL ORDER BY g.request_id"#,
+           WHERE g.cluster = $1 AND g.kind = ANY($2) AND g.settled_at IS NULL ORDER BY g.request_id"#,
         cluster,
-        kind as _,
+        kinds as _,
     )
     .fetch_all(db)
     .await?)

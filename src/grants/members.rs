@@ -1,25 +1,31 @@
 //! Who belongs to each account, and how a member leaves without locking anyone out.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::accounts::Scene;
 use super::field::{Key, Obstacle, Standing, Target, Value};
+use super::limits::Place;
 use super::record::{Record, Records, Status};
-use crate::scheduler::Step;
+use super::standing::StandingShare;
+use crate::scheduler::{Seat, Step};
 use crate::values::{Name, Time};
 
 /// A pass that would remove more members than this waits for an admin.
 pub const MOST_REMOVALS: usize = 20;
 
 pub fn targets(scene: &Scene) -> Vec<Target> {
-    let pairs = scene.shares.iter().flat_map(|share| share.members.iter().map(|login| (&share.account, login)));
-    let staying: BTreeSet<(&Name, &Name)> = pairs.collect();
+    let not_ours: HashSet<&Name> =
+        scene.shares.iter().filter(|share| share.members_from_scheduler).map(|share| &share.account).collect();
+    let ours = scene.shares.iter().filter(|share| !not_ours.contains(&share.account));
+    let staying: BTreeMap<(&Name, &Name), &StandingShare> =
+        ours.flat_map(|share| share.members.iter().map(move |login| ((&share.account, login), share))).collect();
     // Only those whom Berth put or found there: members that it never knew stay.
     let known = scene.records.iter().filter(|(_, record)| record.is_owned()).filter_map(|(key, _)| match key {
-        Key::Member { account, login } => Some((account, login)),
+        Key::Member { account, login } if !not_ours.contains(account) => Some((account, login)),
         _ => None,
     });
-    let leaving: BTreeSet<_> = known.filter(|pair| !staying.contains(pair) && !scene.is_protected(pair.1)).collect();
+    let leaving: BTreeSet<_> =
+        known.filter(|pair| !staying.contains_key(pair) && !scene.is_protected(pair.1)).collect();
 
     let mut places = BTreeMap::<&Name, Vec<&Name>>::new();
     if !leaving.is_empty() {
@@ -33,27 +39,49 @@ pub fn targets(scene: &Scene) -> Vec<Target> {
         let preference = |account: &&&Name| (leaving.contains(&(**account, login)), Some(**account) != default);
         places.get(login)?.iter().min_by_key(preference).copied()
     };
-    let stay = staying.iter().map(|(account, login)| target(scene, account, login, Some(Value::Present), None));
+
+    let stay = staying.iter().map(|((account, login), share)| target(scene, account, login, Some(share), None));
     let leave = leaving.iter().map(|(account, login)| target(scene, account, login, None, refuge(login)));
     stay.chain(leave).collect()
 }
 
-fn target(scene: &Scene, account: &Name, login: &Name, set: Option<Value>, refuge: Option<&Name>) -> Target {
+/// Deleting such a seat and adding it again would lift a limit that an admin set by hand.
+fn has_foreign_limits(scene: &Scene, account: &Name, login: &Name) -> bool {
+    let is_foreign = |seat: &Seat| {
+        seat.limits.iter().any(|(resource, limit)| {
+            let record = scene.records.get(&Place::seat(account, login, seat.partition.clone()).key(resource));
+            let mut shares = scene.shares.iter().filter(|share| share.account == *account);
+            record.is_none_or(|record| record.grants.is_empty())
+                && !shares.any(|share| share.per_member.get(resource) == Some(limit))
+        })
+    };
+    scene.seats(account, login).into_iter().flatten().any(is_foreign)
+}
+
+/// With no `share`, they leave.
+fn target(scene: &Scene, account: &Name, login: &Name, share: Option<&StandingShare>, refuge: Option<&Name>) -> Target {
     let key = Key::Member { account: account.clone(), login: login.clone() };
-    let seen_account = scene.seen.accounts.get(account);
-    let observed = match seen_account.and_then(|account| account.members.get(login)) {
+    let observed = match scene.seats(account, login) {
         None => Value::Absent,
         Some(seats) if seats.iter().all(|seat| seat.blocked) => Value::Blocked,
         Some(_) => Value::Present,
     };
-    let standing = Standing::next(scene.previous_standing(&key), set, &observed, Value::Absent);
+    let (record, previous) = (scene.records.get(&key), scene.previous_standing(&key));
+    // A block made by hand outlasts leaving, or a supervisor could lift it by taking someone out and adding them again.
+    let is_blocked_by_hand = observed == Value::Blocked
+        && (previous.is_some_and(|standing| standing.value == Value::Blocked)
+            || record.is_some_and(|record| record.status == Status::Drifted));
+    let set = (share.is_some() || is_blocked_by_hand).then_some(Value::Present);
+    let standing = Standing::next(previous, set, &observed, Value::Absent);
     // Deleting a person's last association would delete the person.
-    let is_last = standing.value == Value::Absent && refuge == Some(account);
-    let wanted = if is_last { Value::Blocked } else { standing.value.clone() };
+    let is_kept =
+        standing.value == Value::Absent && (refuge == Some(account) || has_foreign_limits(scene, account, login));
+    let wanted = if is_kept { Value::Blocked } else { standing.value.clone() };
 
     let (logins, mut steps) = (vec![login.clone()], Vec::new());
+    let qos = share.and_then(|share| share.qos.as_ref());
     if observed == Value::Absent {
-        steps.push(Step::AddMembers { account: account.clone(), logins: logins.clone() });
+        steps.push(Step::AddMembers { account: account.clone(), logins: logins.clone(), qos: qos.cloned() });
     }
     // A leaver is blocked first, because the removal is refused for as long as they have jobs.
     let blocked = wanted != Value::Present;
@@ -69,14 +97,13 @@ fn target(scene: &Scene, account: &Name, login: &Name, set: Option<Value>, refug
         steps.push(Step::RemoveMember { account: account.clone(), login: login.clone() });
     }
 
-    let is_new = !scene.records.get(&key).is_some_and(Record::is_owned);
     let obstacle = if scene.is_protected(login) {
         Some(Obstacle::Refused(format!(
             "{login} has rights over the scheduler, so Berth leaves their membership to you."
         )))
-    } else if seen_account.is_none() {
-        Some(Obstacle::Waiting(format!("The account {account} is not on the scheduler yet.")))
-    } else if is_new && observed == Value::Blocked {
+    } else if !scene.seen.accounts.contains_key(account) || qos.is_some_and(|qos| !scene.seen.qos.contains_key(qos)) {
+        Some(Obstacle::not_there_yet())
+    } else if !record.is_some_and(Record::is_owned) && observed == Value::Blocked {
         Some(Obstacle::Refused(format!(
             "{login} was blocked on the scheduler by hand, and Berth leaves that as it is."
         )))
@@ -84,7 +111,7 @@ fn target(scene: &Scene, account: &Name, login: &Name, set: Option<Value>, refug
         None
     };
     let target = Target::standing(key, standing, observed, steps);
-    Target { release: target.release && !is_last, wanted, obstacle, ..target }
+    Target { release: target.release && !is_kept, wanted, obstacle, ..target }
 }
 
 /// Holds back all new removals while there are too many of them.

@@ -3,7 +3,7 @@
 //! What a scheduler should hold is computed afresh from the shares, the live grants and the time. It is split into
 //! *fields*: one limit, one membership, one reservation, one job's points. For each field, a lane (`accounts`,
 //! `reservations`, `boosts`) makes a [`field::Target`]: the wanted value, the observed one, and the steps from one to
-//! the other. [`field::Record`] remembers Berth's last confirmed write, only to tell a hand edit from unfinished
+//! the other. [`Record`] remembers Berth's last confirmed write, only to tell a hand edit from unfinished
 //! work. [`worker`] runs the steps, reads again, and reports to each grant what the scheduler now shows.
 //!
 //! Lanes run side by side, so a hung accounting database delays no reservation, and the reverse.
@@ -11,38 +11,51 @@
 mod accounts;
 mod batch;
 mod boosts;
+mod budgets;
 pub mod chain;
 pub mod control;
 mod field;
+mod hands;
+mod idle;
 mod lifecycle;
 mod limits;
 mod live;
 mod members;
+mod mirror;
+pub mod nodes;
 mod outcome;
+mod planning;
 pub mod preview;
+mod qos;
 mod record;
 mod reservations;
 mod runner;
+mod standing;
 mod store;
 mod survey;
+pub mod tasks;
+pub mod undo;
 mod worker;
 
 pub use boosts::{Level, levels};
 pub use field::{Key, Value};
-pub use lifecycle::{NewGrant, change_members, commit_members, create, end, hold_members, pick_nodes, remind};
+pub use hands::Hands;
+pub use lifecycle::{
+    NewGrant, change_members, commit_members, end, end_linked, follow_members, give, hold_members, remind,
+};
 pub use live::{Grant, GrantState, Sync};
 pub use record::{Choice, Record, Status};
 pub use runner::{run, settle};
 use serde::Serialize;
 use sqlx::PgExecutor;
-pub use store::facts;
+pub use store::{facts, load_accounts};
 
 use crate::app::App;
 use crate::values::Kind;
 
 const FRESH_FOR: chrono::TimeDelta = chrono::TimeDelta::seconds(2);
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, sqlx::Type)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, sqlx::Type)]
 #[serde(rename_all = "snake_case")]
 #[sqlx(type_name = "lane", rename_all = "snake_case")]
 pub enum Lane {
@@ -52,16 +65,18 @@ pub enum Lane {
     Boosts,
     /// Only reads: settings, nodes and the queue.
     Survey,
+    /// Only reads: the hours that shares have spent.
+    Budgets,
 }
 
 impl Lane {
-    pub const ALL: [Self; 4] = [Self::Accounts, Self::Survey, Self::Reservations, Self::Boosts];
+    pub const ALL: [Self; 5] = [Self::Budgets, Self::Accounts, Self::Survey, Self::Reservations, Self::Boosts];
 
     pub fn of(kind: Kind) -> Self {
         match kind {
             Kind::Reservation => Self::Reservations,
             Kind::Boost => Self::Boosts,
-            Kind::Exception => Self::Accounts,
+            Kind::Exception | Kind::Allocation => Self::Accounts,
         }
     }
 
@@ -71,6 +86,7 @@ impl Lane {
             Self::Reservations => "Reservations",
             Self::Boosts => "Boosts",
             Self::Survey => "Nodes and queue",
+            Self::Budgets => "Hours spent",
         }
     }
 

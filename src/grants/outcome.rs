@@ -6,7 +6,7 @@ use chrono_tz::Tz;
 use itertools::Itertools;
 use sqlx::PgConnection;
 
-use super::field::Key;
+use super::field::{Key, Value};
 use super::live::{GrantState, LiveGrant, Sync};
 use super::record::{READ_BACK_GRACE, Record, Records, Status};
 use crate::audit::{Entry, EntryKind};
@@ -18,6 +18,8 @@ use crate::values::{Ask, Kind, RequestId, Time};
 
 /// Admins are not mailed about a failure that the first retry mends.
 const ATTEMPTS_BEFORE_ALERT: u32 = 3;
+
+const BY_WORD: &str = "This rests on an admin's word: Berth cannot read this cluster.";
 
 pub struct Outcome {
     sync: Sync,
@@ -48,7 +50,14 @@ impl Outcome {
 
     pub fn of_all<'a>(grants: &'a [LiveGrant], records: &Records, now: Time, zone: Tz) -> Vec<(&'a LiveGrant, Self)> {
         let fields = records.iter().flat_map(|field| field.1.grants.iter().map(move |grant| (*grant, field)));
-        let fields: HashMap<RequestId, Vec<_>> = fields.into_group_map();
+        let mut fields: HashMap<RequestId, Vec<_>> = fields.into_group_map();
+        // An allocation has changed its share, so it depends on all of that.
+        for grant in grants.iter().filter(|grant| grant.ask.kind() == Kind::Allocation) {
+            let of_share = records
+                .iter()
+                .filter(|(key, record)| key.account() == Some(&grant.account) && record.status != Status::Refused);
+            fields.insert(grant.id, of_share.collect());
+        }
         grants
             .iter()
             .map(|grant| (grant, Self::of(grant, fields.get(&grant.id).map_or(&[], Vec::as_slice), now, zone)))
@@ -58,7 +67,10 @@ impl Outcome {
     fn of(grant: &LiveGrant, fields: &[(&Key, &Record)], now: Time, zone: Tz) -> Self {
         let with = |status: Status| fields.iter().filter(move |(_, record)| record.status == status);
         let detail = |record: &Record| record.detail.clone().unwrap_or_default();
-        if let Some((key, record)) = with(Status::Failing).next() {
+        let is_newcomer = |(key, record): &&(&Key, &Record)| {
+            matches!(key, Key::ReservationUser { .. }) && record.wanted == Value::Present
+        };
+        if let Some((key, record)) = with(Status::Failing).find(|field| !is_newcomer(field)) {
             return Self::failing(format!("{key}: {}", detail(record)), record.retry_at, record.attempts);
         }
         if let Some((_, record)) = with(Status::Refused).next() {
@@ -68,7 +80,14 @@ impl Outcome {
             let change = format!("{key} is {} and should be {}.", key.show(observed, zone), key.show(wanted, zone));
             return Self { needs_admin: true, ..Self::plain(Sync::Drifted, change) };
         }
-        if let Some((_, record)) = with(Status::Pending).chain(with(Status::Waiting)).next() {
+        if let Some((Key::ReservationUser { login, .. }, record)) = with(Status::Failing).next() {
+            let waiting = format!(
+                "The others named in it can use it. It waits for the scheduler to know {login}. {}",
+                detail(record)
+            );
+            return Self { sync: Sync::Pending, ..Self::failing(waiting, record.retry_at, record.attempts) };
+        }
+        if let Some((_, record)) = with(Status::Pending).chain(with(Status::Waiting)).chain(with(Status::Held)).next() {
             return Self::plain(Sync::Pending, detail(record));
         }
 
@@ -77,6 +96,9 @@ impl Outcome {
             .collect_vec();
         let remarks = remarks(grant, fields, &unverified, now);
         let (applied, settled) = match grant.state(now) {
+            state if grant.ask.kind() == Kind::Allocation => {
+                (state != GrantState::Scheduled, state != GrantState::Scheduled)
+            }
             GrantState::Scheduled => (grant.ask.kind() == Kind::Reservation, false),
             GrantState::Active => (unverified.is_empty() || with(Status::InStep).next().is_some(), false),
             GrantState::Ended => {
@@ -87,6 +109,12 @@ impl Outcome {
         Self { settled, ..Self::plain(if applied { Sync::Applied } else { Sync::Pending }, remarks) }
     }
 
+    /// On a cluster that Berth cannot read, nothing is read back.
+    pub fn by_word_if(self, is_unread: bool) -> Self {
+        let is_claim = is_unread && self.sync == Sync::Applied;
+        Self { detail: if is_claim { BY_WORD.into() } else { self.detail }, ..self }
+    }
+
     /// Stores it if it is news, with its audit entry and mail.
     pub async fn store(self, db: &mut PgConnection, grant: &LiveGrant, now: Time, zone: Tz) -> Result<()> {
         let alerted = self.needs_admin || grant.alerted && self.sync != Sync::Applied;
@@ -95,12 +123,12 @@ impl Outcome {
         if same && !self.settled {
             return Ok(());
         }
-        // If it was ended early meanwhile, this outcome is out of date and another pass follows.
+        // If it was ended or amended meanwhile, this outcome is out of date and another pass follows.
         let updated = sqlx::query!(
             "UPDATE grants SET sync = $3, detail = $4, retry_at = $5, alerted = $6, settled_at = $7
-             WHERE request_id = $1 AND ended_at IS NOT DISTINCT FROM $2 AND settled_at IS NULL",
+             WHERE request_id = $1 AND version = $2 AND settled_at IS NULL",
             grant.id.0,
-            grant.ended_at,
+            grant.version,
             self.sync as _,
             self.detail,
             self.retry_at,
@@ -110,9 +138,12 @@ impl Outcome {
         if updated.execute(&mut *db).await?.rows_affected() == 0 {
             return Ok(());
         }
+        let is_taken_back = self.settled && grant.ask.kind() != Kind::Allocation;
         let summary = match self.sync {
-            _ if self.settled => Some("found nothing of it left on the scheduler"),
+            _ if is_taken_back && self.detail.is_empty() => Some("found nothing of it left on the scheduler"),
+            _ if is_taken_back => Some("closed it, though it could not read all of the take-back"),
             sync if sync == grant.sync => None,
+            Sync::Applied if self.detail == BY_WORD => Some("noted it as applied"),
             Sync::Applied => Some("read it back from the scheduler"),
             Sync::Failing => Some("could not bring the scheduler in line, and keeps trying"),
             Sync::Drifted => Some("found it changed by hand on the scheduler"),
@@ -125,7 +156,7 @@ impl Outcome {
             capacity::release(db, grant.id).await?;
         }
         let kind = grant.ask.kind();
-        if self.settled && grant.ended_at.is_none() {
+        if is_taken_back && grant.ended_at.is_none() && !grant.is_linked {
             let notice = Notice::new("Ended", format!("Your {} has ended.", kind.word())).closing(kind.at_the_end());
             notice.send(db, now, zone, grant.id, &[Audience::Requesters]).await?;
         }
@@ -149,7 +180,7 @@ fn remarks(grant: &LiveGrant, fields: &[(&Key, &Record)], unverified: &[&(&Key, 
         .collect_vec();
     if !jobs.is_empty() {
         remarks.push(format!(
-            "Sent, not yet verified, as the scheduler shows no priority for a held or dependent job: {}.",
+            "Sent, not yet verified, as the scheduler shows no priority for a job that is held, deferred, dependent or throttled: {}.",
             list(jobs)
         ));
     }

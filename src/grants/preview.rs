@@ -1,9 +1,18 @@
-//! The commands that a grant would cause, built from the same steps that the loop runs.
+//! The commands that a grant or a share would cause, built from the same steps that the loop runs.
+
+use itertools::Itertools;
+use sqlx::PgConnection;
 
 use super::batch::{Planned, Urgency, batch};
-use super::chain::Chain;
-use super::reservations;
-use crate::app::Cluster;
+use super::chain::{Chain, Limits};
+use super::hands::Hands;
+use super::limits::Place;
+use super::record::Status;
+use super::store::{self, Ledger};
+use super::survey::View;
+use super::{Lane, accounts, live, planning, reservations, standing};
+use crate::app::{App, Cluster};
+use crate::error::Result;
 use crate::scheduler::{Facts, Step};
 use crate::values::{Amounts, JobId, Name, RequestId, Resource, Scope, Time, Window};
 
@@ -12,8 +21,11 @@ pub struct Commands {
     pub apply: Vec<String>,
     /// At the end time. None for a reservation, which the scheduler ends by itself.
     pub take_back: Vec<String>,
+    /// Berth may not run some of them, so they become tasks for a person.
+    pub by_hand: bool,
 }
 
+#[derive(Default)]
 pub struct Steps {
     apply: Vec<Step>,
     take_back: Vec<Step>,
@@ -21,47 +33,130 @@ pub struct Steps {
 
 impl Steps {
     /// `users` are cluster logins.
-    pub fn reservation(
+    pub fn reserve(
+        &mut self,
         id: RequestId,
         partition: &Name,
         window: Window,
         nodes: &[Name],
         users: &[Name],
         now: Time,
-    ) -> Self {
-        let create = reservations::create_step(&reservations::scheduler_name(id), partition, window, nodes, users, now);
-        Self { apply: vec![create], take_back: Vec::new() }
+    ) {
+        self.apply.push(reservations::create_step(&id.scheduler_name(), partition, window, nodes, users, now));
     }
 
-    pub fn boost(jobs: &[JobId], points: u64) -> Self {
-        let set = |points| jobs.iter().map(|job| Step::SetBoost { jobs: vec![*job], points }).collect();
-        Self { apply: set(points as i64), take_back: set(0) }
+    /// `before` are the reservation's start and users as they are.
+    pub fn amend_reservation(
+        &mut self,
+        id: RequestId,
+        partition: &Name,
+        window: Window,
+        nodes: &[Name],
+        users: &[Name],
+        before: (Time, &[Name]),
+    ) {
+        let (name, (old_start, old_users)) = (|| id.scheduler_name(), before);
+        let starts_at = Some(window.starts_at).filter(|start| *start != old_start);
+        self.apply.push(Step::UpdateReservation {
+            name: name(),
+            partition: partition.clone(),
+            starts_at,
+            ends_at: window.ends_at,
+            nodes: nodes.to_vec(),
+        });
+        self.apply.extend(
+            users
+                .iter()
+                .filter(|user| !old_users.contains(user))
+                .map(|user| Step::AdmitUser { reservation: name(), login: user.clone() }),
+        );
+        self.apply.extend(
+            old_users
+                .iter()
+                .filter(|user| !users.contains(user))
+                .map(|user| Step::DismissUser { reservation: name(), login: user.clone() }),
+        );
     }
 
-    pub fn exception(chain: &Chain, scope: Scope, amounts: &Amounts, window: Window) -> Self {
-        let limits = chain.limits(scope);
-        let mut steps = Self { apply: Vec::new(), take_back: Vec::new() };
-        for place in chain.places(scope) {
-            for (resource, amount) in amounts.iter() {
-                if limits.at(resource, window.starts_at).is_some_and(|before| before < amount) {
-                    steps.apply.push(place.step(resource, Some(amount)));
-                }
-                if let Some(after) = limits.at(resource, window.ends_at).filter(|after| *after < amount) {
-                    let inherited = scope == Scope::PerMember && *resource == Resource::Jobs && chain.inherits_jobs;
-                    let cleared = inherited && limits.standing.get(resource) == Some(after);
-                    steps.take_back.push(place.step(resource, Some(after).filter(|_| !cleared)));
-                }
+    pub fn boost(&mut self, jobs: &[JobId], points: u64) {
+        let set = |points| jobs.iter().map(move |job| Step::SetBoost { jobs: vec![*job], points });
+        self.apply.extend(set(points as i64));
+        self.take_back.extend(set(0));
+    }
+
+    /// `limits` are one of `chain`'s, at `scope`.
+    pub fn raise(&mut self, chain: &Chain, limits: &Limits, scope: Scope, amounts: &Amounts, window: Window) {
+        let places = match scope {
+            Scope::Ceiling => limits.share.iter().map(|share| Place::ceiling(share.carrier.clone())).collect(),
+            Scope::PerMember => chain.member_places.clone(),
+        };
+        for (place, (resource, amount)) in places.iter().cartesian_product(amounts.iter().collect_vec()) {
+            if limits.at(resource, window.starts_at).is_some_and(|before| before < amount) {
+                self.apply.push(place.step(resource, Some(amount)));
+            }
+            if let Some(after) = limits.at(resource, window.ends_at).filter(|after| *after < amount) {
+                let inherited = scope == Scope::PerMember && *resource == Resource::Jobs && chain.inherits_jobs;
+                let cleared = inherited && limits.standing.get(resource) == Some(after);
+                self.take_back.push(place.step(resource, Some(after).filter(|_| !cleared)));
             }
         }
-        steps
     }
 
-    pub fn commands(self, cluster: &Cluster, facts: &Facts) -> Commands {
+    /// Adds what would bring an account in line with its shares, as `db` has them. Gives what that changes in what is there.
+    pub async fn share(
+        &mut self,
+        db: &mut PgConnection,
+        app: &App,
+        cluster: &Cluster,
+        account: &Name,
+    ) -> Result<Vec<String>> {
+        let (name, now) = (cluster.name(), app.now());
+        let (Some(facts), Some(seen)) = (store::facts(&mut *db, name).await?, store::load_accounts(db, name).await?)
+        else {
+            return Ok(vec![format!(
+                "Berth has not been able to read the accounts of {name} yet, so it cannot say what would change."
+            )]);
+        };
+        let records = Ledger::load_account(&mut *db, name, account).await?;
+        let (shares, grants) = (standing::load(db, name, now).await?, live::load(db, name, Lane::Accounts).await?);
+        let scene = accounts::Scene {
+            now,
+            settings: &cluster.settings,
+            shares: &shares,
+            grants: &grants,
+            seen: &seen,
+            jobs: &[],
+            facts: &facts,
+            records: &records,
+        };
+        let targets = scene.targets().into_iter().filter(|target| target.key.account() == Some(account)).collect();
+        let view = View { targets, ..View::empty(now) };
+        let records = planning::advance(records, &view, &Default::default());
+
+        let mut changes = Vec::new();
+        for target in &view.targets {
+            let status = records.get(&target.key).map(|record| record.status);
+            if matches!(status, Some(Status::Pending | Status::Failing | Status::Waiting | Status::Held)) {
+                self.apply.extend(target.steps.iter().cloned());
+                let show = |value| target.key.show(value, app.zone());
+                changes.extend(
+                    target
+                        .observed
+                        .iter()
+                        .map(|observed| format!("{}: {} → {}", target.key, show(observed), show(&target.wanted))),
+                );
+            }
+        }
+        Ok(changes)
+    }
+
+    pub fn commands(self, cluster: &Cluster, facts: &Facts, hands: Hands) -> Commands {
+        let by_hand = self.apply.iter().chain(&self.take_back).any(|step| !hands.are_berths(step));
         let print = |steps: Vec<Step>| {
             let planned =
                 steps.into_iter().map(|step| Planned { step, keys: Vec::new(), urgency: Urgency::Grant, alone: false });
             batch(planned.collect()).iter().map(|planned| cluster.scheduler.command(&planned.step, facts)).collect()
         };
-        Commands { apply: print(self.apply), take_back: print(self.take_back) }
+        Commands { apply: print(self.apply), take_back: print(self.take_back), by_hand }
     }
 }

@@ -40,6 +40,8 @@ pub enum Choice {
     Accept,
     Allow,
     Retry,
+    /// A person has run its commands.
+    Done,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -83,7 +85,7 @@ impl Record {
             wanted: target.wanted.clone(),
             observed: None,
             standing: None,
-            confirmed: None,
+            confirmed: target.presumed.then(|| target.wanted.clone()),
             sent: None,
             delivered_at: None,
             insist: false,
@@ -109,8 +111,9 @@ impl Record {
         matches!(self.status, Status::InStep | Status::Drifted | Status::Refused | Status::Waiting)
     }
 
-    pub fn choose(&mut self, choice: Choice) {
+    pub fn choose(&mut self, choice: Choice, now: Time) {
         match choice {
+            Choice::Done => (self.sent, self.delivered_at) = (Some(self.wanted.clone()), Some(now)),
             Choice::Restore => self.insist = true,
             Choice::Allow => self.allowed = true,
             Choice::Retry => self.retry_at = None,
@@ -137,6 +140,10 @@ impl Record {
 
     /// Takes in a fresh look at the field. `just_written`: a command for it succeeded since the last look.
     pub fn advance(&mut self, target: &Target, just_written: bool, now: Time) {
+        if target.dormant {
+            self.grants.clear();
+            return self.set_status(Status::InStep, now);
+        }
         let same_goal = self.wanted == target.wanted;
         if !same_goal {
             (self.attempts, self.retry_at, self.delivered_at) = (0, None, None);

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use chrono::TimeDelta;
 use itertools::Itertools;
 
-use super::field::{Key, Obstacle, Target, Value};
+use super::field::{Key, Obstacle, Standing, Target, Value};
 use super::live::{GrantState, LiveGrant};
 use super::record::{Record, Records};
 use crate::scheduler::{Job, Reservation, Step};
@@ -13,10 +13,6 @@ use crate::values::{Ask, Name, RequestId, Time, Window};
 
 /// How far the scheduler's clock may be ahead of ours.
 const CLOCK_SKEW: TimeDelta = TimeDelta::seconds(60);
-
-pub fn scheduler_name(id: RequestId) -> Name {
-    Name::parse(&format!("berth-{id}")).expect("a valid name")
-}
 
 pub fn create_step(name: &Name, partition: &Name, window: Window, nodes: &[Name], users: &[Name], now: Time) -> Step {
     Step::CreateReservation {
@@ -62,7 +58,9 @@ impl Scene<'_> {
             let Some(booking) = self.booking(grant, name, seen) else { continue };
             let seen =
                 seen.filter(|_| booking.obstacle.is_none() || booking.observed.as_ref() == Some(&booking.wanted));
-            let users = grant.users.iter().chain(known_users.get(name).into_iter().flatten().copied()).unique();
+            let others =
+                known_users.get(name).into_iter().flatten().copied().chain(seen.iter().flat_map(|seen| &seen.users));
+            let users = grant.users.iter().chain(others).unique();
             targets.push(booking);
             targets.extend(users.map(|login| self.user(grant, name, login, seen)));
         }
@@ -86,7 +84,7 @@ impl Scene<'_> {
 
     /// Deleting is refused while any job names the reservation, and forcing it would kill them.
     fn detach(&self, name: &Name, owner: Option<&Name>) -> Option<Step> {
-        let inside = self.jobs.iter().filter(|job| job.reservation.as_deref() == Some(&**name));
+        let inside = self.jobs.iter().filter(|job| job.is_in(name));
         let jobs = inside
             .filter(|job| owner.is_none_or(|owner| job.owner == **owner))
             .map(|job| job.array)
@@ -120,7 +118,13 @@ impl Scene<'_> {
             Some(seen) => {
                 let starts_at = grant.starts_at.max(self.now);
                 let starts_at = (seen.window.starts_at.max(self.now) != starts_at).then_some(starts_at);
-                Step::UpdateReservation { name: name.clone(), starts_at, ends_at: grant.ends_at, nodes: nodes.clone() }
+                Step::UpdateReservation {
+                    name: name.clone(),
+                    partition: partition.clone(),
+                    starts_at,
+                    ends_at: grant.ends_at,
+                    nodes: nodes.clone(),
+                }
             }
         };
         let refusal = match seen {
@@ -136,34 +140,56 @@ impl Scene<'_> {
     }
 
     fn user(&self, grant: &LiveGrant, name: &Name, login: &Name, seen: Option<&Reservation>) -> Target {
-        let (wanted, reservation, login) = (grant.users.contains(login), name.clone(), login.clone());
-        let observed = Value::present(seen.is_some_and(|seen| seen.users.contains(&login)));
         let key = Key::ReservationUser { name: name.clone(), login: login.clone() };
+        let observed = Value::present(seen.is_some_and(|seen| seen.users.contains(login)));
+        // Someone whom Berth never put there is a hand edit. They have a standing value, which an admin can accept.
+        let is_stranger =
+            !grant.users.contains(login) && self.records.get(&key).is_none_or(|record| record.standing.is_some());
+        let previous = self.records.get(&key).and_then(|record| record.standing.clone());
+        let standing = is_stranger.then(|| previous.unwrap_or(Standing { set: None, value: Value::Absent }));
+        let is_accepted =
+            standing.as_ref().is_some_and(|standing| standing.value == Value::Present) && observed == Value::Present;
+        let wanted = grant.users.contains(login) || is_accepted;
+
+        let (reservation, login) = (name.clone(), login.clone());
         let steps = match wanted {
             true => vec![Step::AdmitUser { reservation, login }],
             false => {
                 self.detach(name, Some(&login)).into_iter().chain([Step::DismissUser { reservation, login }]).collect()
             }
         };
+        // A reservation cannot be left with no user, so the new ones go in first.
+        let is_ready = seen.is_some_and(|seen| wanted || grant.users.iter().any(|user| seen.users.contains(user)));
         Target {
             grants: [grant.id].into(),
-            take_back: !wanted,
-            release: !wanted,
-            obstacle: seen.is_none().then(|| Obstacle::Waiting(String::new())),
+            take_back: !wanted && !is_stranger,
+            release: !wanted && observed == Value::Absent,
+            presumed: is_stranger,
+            standing,
+            obstacle: (!is_ready).then(|| Obstacle::Waiting(String::new())),
             ..Target::new(key, Value::present(wanted), observed, steps)
         }
     }
 }
 
-/// The grants whose reservation Berth is about to make. One that vanished waits for an admin's word instead.
-pub fn unmade<'a>(grants: &'a [LiveGrant], seen: &[Reservation], records: &Records, now: Time) -> Vec<&'a LiveGrant> {
+/// The grants whose reservation Berth is about to make or move. One changed by hand waits for an admin's word instead.
+pub fn unwritten<'a>(
+    grants: &'a [LiveGrant],
+    seen: &[Reservation],
+    records: &Records,
+    now: Time,
+) -> Vec<&'a LiveGrant> {
     let names: std::collections::HashSet<&str> = seen.iter().map(|reservation| reservation.name.as_str()).collect();
-    let is_unmade = |grant: &&LiveGrant| {
-        let Some(name) = grant.scheduler_name.as_ref().filter(|name| !names.contains(&***name)) else { return false };
+    let is_unwritten = |grant: &&LiveGrant| {
+        let (Some(name), Some(nodes)) = (&grant.scheduler_name, &grant.nodes) else { return false };
         let record = records.get(&Key::Reservation { name: name.clone() });
-        let vanished =
-            record.is_some_and(|record| matches!(record.confirmed, Some(Value::Booking { .. })) && !record.insist);
-        grant.state(now) != GrantState::Ended && !vanished
+        let booked = record
+            .filter(|record| !record.insist)
+            .and_then(|record| record.confirmed.as_ref())
+            .filter(|value| **value != Value::Absent);
+        let wanted = Value::Booking { window: grant.window(), nodes: nodes.clone() };
+        let is_there = names.contains(&**name);
+        grant.state(now) != GrantState::Ended && booked.map_or(!is_there, |booked| is_there && *booked != wanted)
     };
-    grants.iter().filter(is_unmade).collect()
+    grants.iter().filter(is_unwritten).collect()
 }

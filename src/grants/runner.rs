@@ -48,7 +48,8 @@ async fn keep_in_line(app: &App, cluster: &Cluster, lane: Lane, wake: watch::Rec
                 Duration::from_secs(1)
             }
         };
-        let spacing = if lane == Lane::Survey { SURVEY_SPACING.min(pause) } else { Duration::ZERO };
+        let spacing =
+            if matches!(lane, Lane::Survey | Lane::Budgets) { SURVEY_SPACING.min(pause) } else { Duration::ZERO };
         tokio::time::sleep(spacing).await;
         if let Ok(woken) = tokio::time::timeout(pause - spacing, worker.wake.changed()).await {
             woken?;

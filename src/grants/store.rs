@@ -2,14 +2,16 @@
 
 use serde_json::json;
 use sqlx::types::Json;
-use sqlx::{PgConnection, PgExecutor};
+use sqlx::{PgConnection, PgExecutor, PgPool};
 
 use super::Lane;
 use super::field::Key;
 use super::record::{Record, Records};
+use super::survey::View;
+use crate::app::Cluster;
 use crate::error::Result;
-use crate::scheduler::{Accounts, Facts};
-use crate::values::Time;
+use crate::scheduler::{Account, Accounts, Facts};
+use crate::values::{Carrier, Name};
 
 /// A lane's records, which know what has yet to be saved.
 pub struct Ledger<'a> {
@@ -27,8 +29,18 @@ impl<'a> Ledger<'a> {
         Ok(Self { cluster, lane, saved: records.clone(), records })
     }
 
+    /// The records of one account, only to look at.
+    pub async fn load_account(db: impl PgExecutor<'_>, cluster: &str, account: &str) -> Result<Records> {
+        let rows = sqlx::query!(
+            "SELECT key, record FROM owned_fields WHERE cluster = $1 AND key ->> 'account' = $2",
+            cluster,
+            account
+        );
+        Ok(rows.fetch_all(db).await?.into_iter().map(|row| (row.key.0, row.record.0)).collect())
+    }
+
     /// Takes in what admins have chosen since the last look.
-    pub async fn take_choices(&mut self, db: &mut PgConnection) -> Result<()> {
+    pub async fn take_choices(&mut self, db: &mut PgConnection, now: crate::values::Time) -> Result<()> {
         let chosen = sqlx::query!(
             r#"UPDATE owned_fields f SET choice = NULL
                FROM (SELECT id, choice FROM owned_fields WHERE cluster = $1 AND lane = $2 AND choice IS NOT NULL FOR UPDATE) old
@@ -38,7 +50,7 @@ impl<'a> Ledger<'a> {
         );
         let chosen = chosen.fetch_all(&mut *db).await?;
         for row in &chosen {
-            self.records.entry(row.key.0.clone()).and_modify(|record| record.choose(row.choice));
+            self.records.entry(row.key.0.clone()).and_modify(|record| record.choose(row.choice, now));
         }
         self.save(db, chosen.iter().map(|row| &row.key.0)).await
     }
@@ -78,13 +90,24 @@ impl<'a> Ledger<'a> {
     }
 }
 
-pub async fn note_read(db: &mut PgConnection, cluster: &str, lane: Lane, now: Time, waiting: &[String]) -> Result<()> {
+pub async fn note_read(
+    db: &mut PgConnection,
+    cluster: &str,
+    lane: Lane,
+    view: &View,
+    waiting: &[String],
+) -> Result<()> {
+    if !view.adopted.is_empty() {
+        sqlx::query!("UPDATE shares SET adopting = false WHERE id = ANY($1)", &view.adopted as _)
+            .execute(&mut *db)
+            .await?;
+    }
     sqlx::query!(
         "INSERT INTO lanes (cluster, lane, read_at, waiting_commands) VALUES ($1, $2, $3, $4)
          ON CONFLICT (cluster, lane) DO UPDATE SET read_at = $3, error = NULL, waiting_commands = $4",
         cluster,
         lane as _,
-        now,
+        view.now,
         waiting,
     )
     .execute(db)
@@ -125,23 +148,58 @@ pub async fn store_facts(db: impl PgExecutor<'_>, cluster: &str, facts: &Facts) 
     Ok(())
 }
 
-/// Writes the accounts that differ from `before`, which is what this last stored.
-pub async fn store_accounts(db: impl PgExecutor<'_>, cluster: &str, seen: &Accounts, before: &Accounts) -> Result<()> {
-    if seen.accounts == before.accounts {
+/// Writes what differs from `before`, which is what this last stored.
+pub async fn store_accounts(db: &PgPool, cluster: &Cluster, seen: &Accounts, before: &Accounts) -> Result<()> {
+    if seen == before {
         return Ok(());
     }
-    let changed = seen.accounts.iter().filter(|(name, account)| before.accounts.get(*name) != Some(account));
+    let accounts = seen.accounts.iter().filter(|(name, account)| before.accounts.get(*name) != Some(account));
+    let qos = seen.qos.iter().map(|(name, limits)| json!([Carrier::qos_key(name), {"limits": limits, "members": {}}]));
+    let all: Vec<String> =
+        seen.accounts.keys().map(Name::to_string).chain(seen.qos.keys().map(|name| Carrier::qos_key(name))).collect();
+    let own = cluster.settings.own_login();
+    let full_rights = own.is_some_and(|login| {
+        login == Name::root() || seen.people.get(&login).is_some_and(|person| person.administrator)
+    });
     sqlx::query!(
-        "WITH gone AS (DELETE FROM seen_accounts WHERE cluster = $1 AND account NOT IN (SELECT unnest($3::text[])))
-         INSERT INTO seen_accounts (cluster, account, parent, limits, members)
+        "WITH gone AS (DELETE FROM seen_carriers WHERE cluster = $1 AND carrier NOT IN (SELECT unnest($3::text[]))),
+              people AS (INSERT INTO seen_people SELECT $1, $4 WHERE $4::jsonb IS NOT NULL ON CONFLICT (cluster) DO UPDATE SET people = $4),
+              rights AS (UPDATE clusters SET full_rights = $5 WHERE name = $1 AND full_rights <> $5)
+         INSERT INTO seen_carriers (cluster, carrier, parent, limits, members)
          SELECT $1, row ->> 0, row -> 1 ->> 'parent', row -> 1 -> 'limits', row -> 1 -> 'members' FROM jsonb_array_elements($2) row
-         ON CONFLICT (cluster, account) DO UPDATE
-         SET parent = excluded.parent, limits = excluded.limits, members = excluded.members",
-        cluster,
-        json!(changed.collect::<Vec<_>>()),
-        seen.accounts.keys().map(|name| &**name).collect::<Vec<&str>>() as _,
+         ON CONFLICT (cluster, carrier) DO UPDATE SET parent = excluded.parent, limits = excluded.limits, members = excluded.members",
+        cluster.name(),
+        serde_json::Value::from_iter(accounts.map(|account| json!(account)).chain(qos)),
+        &all,
+        (seen.people != before.people || before.accounts.is_empty()).then_some(Json(&seen.people)) as _,
+        full_rights,
     )
     .execute(db)
     .await?;
     Ok(())
+}
+
+/// The snapshot, or `None` until the scheduler has answered once.
+pub async fn load_accounts(db: &mut PgConnection, cluster: &str) -> Result<Option<Accounts>> {
+    let people = sqlx::query_scalar!("SELECT people FROM seen_people WHERE cluster = $1", cluster);
+    let Some(Json(people)) = people.fetch_optional(&mut *db).await? else { return Ok(None) };
+    let mut seen = Accounts { people, ..Accounts::default() };
+    for row in sqlx::query!("SELECT carrier, parent, limits, members FROM seen_carriers WHERE cluster = $1", cluster)
+        .fetch_all(db)
+        .await?
+    {
+        let name = |text: &str| Name::parse(text).ok();
+        match row.carrier.strip_prefix(&Carrier::qos_key("")) {
+            Some(qos) => seen.qos.extend(name(qos).map(|qos| (qos, row.limits.0))),
+            None => {
+                let account = Account {
+                    parent: row.parent.as_deref().and_then(name),
+                    limits: row.limits.0,
+                    members: row.members.0,
+                };
+                seen.accounts.extend(name(&row.carrier).map(|name| (name, account)));
+            }
+        }
+    }
+    Ok(Some(seen))
 }

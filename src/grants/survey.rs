@@ -1,15 +1,18 @@
 //! Each lane's look at its scheduler: read, store the snapshot, and work out the targets.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use super::field::Target;
+use itertools::Itertools;
+
+use super::field::{Key, Target};
 use super::live::{self, GrantState, LiveGrant};
 use super::record::Records;
-use super::{accounts, boosts, lifecycle, reservations, store};
+use super::{Lane, accounts, boosts, budgets, idle, mirror, nodes, reservations, standing, store, tasks};
 use crate::app::{App, Cluster};
 use crate::error::Error;
-use crate::scheduler::{Accounts, Facts, Refusal};
-use crate::values::{Kind, Time};
+use crate::scheduler::{Accounts, Facts, Refusal, Scheduler};
+use crate::values::{ShareId, Time};
 use crate::{capacity, jobs};
 
 #[derive(Debug, thiserror::Error)]
@@ -31,118 +34,166 @@ pub struct View {
     pub now: Time,
     pub grants: Vec<LiveGrant>,
     pub targets: Vec<Target>,
+    /// When shares start and end.
+    pub terms: Vec<Time>,
+    /// The shares that this is the first look at since their adoption.
+    pub adopted: Vec<ShareId>,
 }
 
 pub struct Survey<'a> {
-    pub app: &'a App,
-    pub cluster: &'a Cluster,
+    app: &'a App,
+    cluster: &'a Cluster,
+    scheduler: Arc<dyn Scheduler>,
+    all_have_ended: bool,
 }
 
-impl Survey<'_> {
-    /// The stored facts, so that accounts can be managed while the controller is down.
-    pub async fn facts(&self) -> Result<Facts, Trouble> {
-        match store::facts(&self.app.db, self.cluster.name()).await? {
-            Some(facts) => Ok(facts),
-            None => self.read_facts().await,
-        }
+impl<'a> Survey<'a> {
+    pub async fn new(app: &'a App, cluster: &'a Cluster) -> Result<Self, Trouble> {
+        Ok(Self { app, cluster, scheduler: tasks::scheduler_of(app, cluster).await?, all_have_ended: false })
+    }
+
+    pub fn as_if_all_had_ended(self) -> Self {
+        Self { all_have_ended: true, ..self }
+    }
+
+    /// `stored` is what the snapshot of the accounts holds, and is kept up to date.
+    pub async fn look(&self, lane: Lane, records: &Records, stored: &mut Accounts) -> Result<(Facts, View), Trouble> {
+        // The other lanes use the stored facts, so that accounts can be managed while the controller is down.
+        let facts = match store::facts(&self.app.db, self.cluster.name()).await? {
+            Some(facts) if lane != Lane::Survey => facts,
+            _ => self.read_facts().await?,
+        };
+        let view = match lane {
+            Lane::Accounts => self.accounts(&facts, records, stored).await?,
+            Lane::Reservations => self.reservations(records).await?,
+            Lane::Boosts => self.boosts(&facts, records).await?,
+            Lane::Survey => self.nodes_and_queue().await?,
+            Lane::Budgets => {
+                budgets::count(self.app, self.cluster.name(), &*self.scheduler).await?;
+                View::empty(self.app.now())
+            }
+        };
+        Ok((facts, view))
     }
 
     async fn read_facts(&self) -> Result<Facts, Trouble> {
-        let facts = self.cluster.scheduler.facts().await?;
+        let facts = self.scheduler.facts().await?;
         store::store_facts(&self.app.db, self.cluster.name(), &facts).await?;
         Ok(facts)
     }
 
-    async fn grants(&self, kind: Kind) -> Result<Vec<LiveGrant>, Trouble> {
-        Ok(live::load(&mut *self.app.db.acquire().await?, self.cluster.name(), kind).await?)
+    async fn grants(&self, lane: Lane) -> Result<Vec<LiveGrant>, Trouble> {
+        let mut grants = live::load(&mut *self.app.db.acquire().await?, self.cluster.name(), lane).await?;
+        grants.iter_mut().filter(|_| self.all_have_ended).for_each(|grant| grant.ended_at = Some(self.app.now()));
+        Ok(grants)
     }
 
-    pub async fn nodes_and_queue(&self) -> Result<View, Trouble> {
-        let (scheduler, name) = (&self.cluster.scheduler, self.cluster.name());
-        self.read_facts().await?;
-        let (nodes, jobs, seen) = tokio::try_join!(scheduler.nodes(), scheduler.jobs(None), scheduler.reservations())?;
+    async fn nodes_and_queue(&self) -> Result<View, Trouble> {
+        let (scheduler, name) = (&self.scheduler, self.cluster.name());
+        let (nodes, jobs) = tokio::try_join!(scheduler.nodes(), scheduler.jobs(None))?;
         let mut tx = self.app.db.begin().await?;
         jobs::store(&mut tx, name, &jobs).await?;
-        capacity::store_nodes(&mut tx, name, self.app.now(), &nodes, &jobs, &seen).await?;
+        capacity::store_nodes(&mut tx, name, self.app.now(), &nodes, &jobs).await?;
+        if self.cluster.settings.is_readable() {
+            idle::release(&mut tx, self.app, name, &jobs).await?;
+        }
         tx.commit().await?;
-        Ok(View { now: self.app.now(), grants: Vec::new(), targets: Vec::new() })
+        Ok(View::empty(self.app.now()))
     }
 
-    /// `stored` is what the snapshot holds, and is kept up to date.
-    pub async fn accounts(&self, facts: &Facts, records: &Records, stored: &mut Accounts) -> Result<View, Trouble> {
-        let seen = self.cluster.scheduler.accounts(facts).await?;
-        store::store_accounts(&self.app.db, self.cluster.name(), &seen, stored).await?;
+    async fn accounts(&self, facts: &Facts, records: &Records, stored: &mut Accounts) -> Result<View, Trouble> {
+        let (name, settings) = (self.cluster.name(), &self.cluster.settings);
+        let seen = self.scheduler.accounts(facts).await?;
+        store::store_accounts(&self.app.db, self.cluster, &seen, stored).await?;
         *stored = seen;
-        // Loaded after the slow read, so that a grant approved during it needs no second one.
-        let shares = accounts::load_shares(&mut *self.app.db.acquire().await?, self.cluster.name()).await?;
-        let (grants, now) = (self.grants(Kind::Exception).await?, self.app.now());
-        let priority_top = self.cluster.settings.priority_top.get();
-        let targets =
-            accounts::Scene { now, shares: &shares, grants: &grants, seen: stored, facts, records, priority_top }
-                .targets();
-        Ok(View { now, grants, targets })
+        mirror::follow_scheduler(self.app, name).await?;
+
+        // Loaded after the slow read, so that a grant approved during it needs no second one. Grants come first:
+        // an allocation must not be judged by the shares as they were before it.
+        let (grants, now) = (self.grants(Lane::Accounts).await?, self.app.now());
+        let shares = standing::load(&mut *self.app.db.acquire().await?, name, now).await?;
+        let scene = |jobs: &[_]| {
+            accounts::Scene { now, settings, shares: &shares, grants: &grants, seen: stored, jobs, facts, records }
+                .targets()
+        };
+        let mut targets = scene(&[]);
+        let changing = targets.iter().filter(|target| target.observed.as_ref() != Some(&target.wanted));
+        if { changing }.any(|target| matches!(target.key, Key::MemberQos { .. })) {
+            targets = scene(&self.scheduler.jobs(None).await?);
+        }
+        let terms = shares.iter().flat_map(|share| [share.starts_at, share.ends_at]).flatten().collect();
+        let adopted = shares.iter().filter(|share| share.adopting).map(|share| share.id).collect();
+        Ok(View { now, grants, targets, terms, adopted })
     }
 
-    pub async fn boosts(&self, facts: &Facts, records: &Records) -> Result<View, Trouble> {
-        let Cluster { scheduler, settings } = self.cluster;
-        let (grants, now) = (self.grants(Kind::Boost).await?, self.app.now());
+    async fn boosts(&self, facts: &Facts, records: &Records) -> Result<View, Trouble> {
+        let (grants, now) = (self.grants(Lane::Boosts).await?, self.app.now());
         let owners = boosts::owners(&grants, records, now);
         if owners.is_empty() {
-            return Ok(View { now, grants, targets: Vec::new() });
+            return Ok(View { grants, ..View::empty(now) });
         }
         // Points are read second, so that a job submitted in between is never taken for a held one.
-        let jobs = scheduler.jobs(Some(&owners)).await?;
-        let points = scheduler.boost_points(&owners).await?;
-        let (levels, boost_with) = (&boosts::levels(settings, Some(facts)), settings.boost_with);
+        let jobs = self.scheduler.jobs(Some(&owners)).await?;
+        let points = self.scheduler.boost_points(&owners).await?;
+        let (levels, boost_with) =
+            (&boosts::levels(&self.cluster.settings, Some(facts)), self.cluster.settings.boost_with);
         let targets =
             boosts::Scene { now, grants: &grants, jobs: &jobs, points: &points, records, levels, boost_with }.targets();
-        Ok(View { now, grants, targets })
+        Ok(View { grants, targets, ..View::empty(now) })
     }
 
-    pub async fn reservations(&self, records: &Records) -> Result<View, Trouble> {
-        let (scheduler, name) = (&self.cluster.scheduler, self.cluster.name());
+    async fn reservations(&self, records: &Records) -> Result<View, Trouble> {
+        let (scheduler, name) = (&self.scheduler, self.cluster.name());
         let seen = scheduler.reservations().await?;
         capacity::store_reservations(&mut *self.app.db.acquire().await?, name, &seen).await?;
-        let (mut grants, now) = (self.grants(Kind::Reservation).await?, self.app.now());
+        let (mut grants, now) = (self.grants(Lane::Reservations).await?, self.app.now());
         let mut crowded_out = BTreeMap::new();
         let mut jobs = Vec::new();
 
         // Approval chose from the snapshot. The scheduler's own checks miss some clashes, so check against the truth.
-        let unmade = reservations::unmade(&grants, &seen, records, now);
-        if !unmade.is_empty() {
-            let nodes;
-            (nodes, jobs) = tokio::try_join!(scheduler.nodes(), scheduler.jobs(None))?;
+        let unwritten = reservations::unwritten(&grants, &seen, records, now);
+        if !unwritten.is_empty() {
+            let all_nodes;
+            (all_nodes, jobs) = tokio::try_join!(scheduler.nodes(), scheduler.jobs(None))?;
             let mut tx = self.app.db.begin().await?;
-            capacity::store_nodes(&mut tx, name, now, &nodes, &jobs, &seen).await?;
-            for grant in unmade {
-                crowded_out
-                    .extend(lifecycle::recheck_nodes(&mut tx, self.app, name, grant).await?.map(|why| (grant.id, why)));
+            capacity::store_nodes(&mut tx, name, now, &all_nodes, &jobs).await?;
+            for grant in unwritten {
+                crowded_out.extend(nodes::recheck(&mut tx, self.app, name, grant).await?.map(|why| (grant.id, why)));
             }
             tx.commit().await?;
-            grants = self.grants(Kind::Reservation).await?;
+            grants = self.grants(Lane::Reservations).await?;
         }
+
         let scene = |jobs: &[_]| {
             reservations::Scene { now, grants: &grants, seen: &seen, jobs, records, crowded_out: &crowded_out }
                 .targets()
         };
         let mut targets = scene(&jobs);
-        // Only a take-back needs to know which jobs are inside, and a large queue is slow to read.
-        if targets.iter().any(|target| target.take_back && target.observed.as_ref() != Some(&target.wanted)) {
+        // Only a removal needs to know which jobs are inside, and a large queue is slow to read.
+        if targets
+            .iter()
+            .any(|target| target.wanted == super::Value::Absent && target.observed.as_ref() != Some(&target.wanted))
+        {
             jobs = scheduler.jobs(None).await?;
             targets = scene(&jobs);
         }
-        Ok(View { now, grants, targets })
+        Ok(View { grants, targets, ..View::empty(now) })
     }
 }
 
 impl View {
-    /// The next moment at which a grant starts or ends.
+    pub fn empty(now: Time) -> Self {
+        Self { now, grants: Vec::new(), targets: Vec::new(), terms: Vec::new(), adopted: Vec::new() }
+    }
+
+    /// The next moment at which a grant or a share starts or ends.
     pub fn next_boundary(&self) -> Option<Time> {
         let boundary = |grant: &LiveGrant| match grant.state(self.now) {
             GrantState::Scheduled => Some(grant.starts_at),
             GrantState::Active => Some(grant.ends_at),
             GrantState::Ended => None,
         };
-        self.grants.iter().filter_map(boundary).min()
+        let terms = self.terms.iter().copied().filter(|time| *time > self.now);
+        self.grants.iter().filter_map(boundary).chain(terms).k_smallest(1).next()
     }
 }

@@ -7,18 +7,19 @@ use itertools::Itertools;
 use tokio::sync::watch;
 
 use super::batch::{Planned, Urgency, batch};
-use super::field::Key;
+use super::field::{Key, Target};
+use super::hands::Hands;
 use super::outcome::Outcome;
 use super::record::{READ_BACK_GRACE, Record, Records, Status, backoff};
 use super::store::{self, Ledger};
 use super::survey::{Survey, Trouble, View};
-use super::{Lane, live, members};
+use super::{Lane, live, planning, tasks};
 use crate::app::{App, Cluster};
 use crate::audit::{Entry, EntryKind};
-use crate::config::Apply;
+
 use crate::error::Result;
 use crate::scheduler::{Accounts, Facts, Refusal};
-use crate::values::{Kind, Time};
+use crate::values::Time;
 
 /// How often a lane looks for hand edits.
 const IDLE_INTERVAL: TimeDelta = TimeDelta::seconds(30);
@@ -49,48 +50,47 @@ impl<'a> Worker<'a> {
         loop {
             self.wake.mark_unchanged();
             let mut tx = app.db.begin().await?;
-            ledger.take_choices(&mut tx).await?;
+            ledger.take_choices(&mut tx, app.now()).await?;
             tx.commit().await?;
-            let (facts, view) = match self.look(&ledger.records).await {
+            let look = async {
+                Survey::new(app, cluster).await?.look(self.lane, &ledger.records, &mut self.stored_accounts).await
+            };
+            let (facts, view) = match look.await {
                 Ok(looked) => looked,
                 Err(Trouble::Database(error)) => return Err(error),
                 Err(Trouble::Scheduler(refusal)) => return self.report_outage(&mut ledger, &refusal).await,
             };
             self.outages = 0;
-            ledger.records = advance(std::mem::take(&mut ledger.records), &view, &written);
-            let plan = plan(&ledger.records, &view);
-            let writes =
-                cluster.settings.apply == Apply::Automatic && !store::is_paused(&app.db, cluster.name()).await?;
+            ledger.records = planning::advance(std::mem::take(&mut ledger.records), &view, &written);
+            let hands = Hands::load(&app.db, cluster).await?;
+            let is_berths = |target: &Target| target.steps.iter().all(|step| hands.are_berths(step));
+            let plan = batch(planning::steps(&ledger.records, &view, |target, record| {
+                record.is_due(view.now) && is_berths(target)
+            }));
+            let by_hand = planning::steps(&ledger.records, &view, |target, record| {
+                planning::is_due_by_hand(target, record) && !is_berths(target)
+            });
             let waiting = plan
                 .iter()
-                .filter(|_| !writes)
+                .filter(|_| hands.paused)
                 .map(|planned| cluster.scheduler.command(&planned.step, &facts))
                 .collect_vec();
+            let a_person_acts = !by_hand.is_empty() || !waiting.is_empty();
 
             let mut tx = app.db.begin().await?;
+            tasks::sync(&mut tx, app, (cluster, self.lane), by_hand, &ledger.records, &view, &facts).await?;
             ledger.save_all(&mut tx).await?;
-            store::note_read(&mut tx, cluster.name(), self.lane, view.now, &waiting).await?;
+            store::note_read(&mut tx, cluster.name(), self.lane, &view, &waiting).await?;
             for (grant, outcome) in Outcome::of_all(&view.grants, &ledger.records, view.now, app.zone()) {
-                outcome.store(&mut tx, grant, view.now, app.zone()).await?;
+                outcome.by_word_if(!cluster.settings.is_readable()).store(&mut tx, grant, view.now, app.zone()).await?;
             }
             tx.commit().await?;
-            if plan.is_empty() || !writes {
-                return Ok(self.next_pass(&view, &ledger.records, !waiting.is_empty()));
+
+            if plan.is_empty() || hands.paused {
+                return Ok(self.next_pass(&view, &ledger.records, a_person_acts));
             }
             written = self.write(plan, &mut ledger, &facts, view.next_boundary()).await?;
         }
-    }
-
-    async fn look(&mut self, records: &Records) -> Result<(Facts, View), Trouble> {
-        let survey = Survey { app: self.app, cluster: self.cluster };
-        let facts = survey.facts().await?;
-        let view = match self.lane {
-            Lane::Accounts => survey.accounts(&facts, records, &mut self.stored_accounts).await?,
-            Lane::Reservations => survey.reservations(records).await?,
-            Lane::Boosts => survey.boosts(&facts, records).await?,
-            Lane::Survey => survey.nodes_and_queue().await?,
-        };
-        Ok((facts, view))
     }
 
     /// Runs the steps, and gives the fields whose commands all reported success.
@@ -109,7 +109,7 @@ impl<'a> Worker<'a> {
             }
             // A step builds on the earlier steps of its field. The others of its batch go in the next round.
             if planned.keys.iter().any(|key| failed.contains(key)) {
-                planned.keys.iter().for_each(|key| _ = written.remove(key));
+                failed.extend(planned.keys.iter().cloned());
             } else if self.run_step(planned, ledger, facts).await? {
                 written.extend(planned.keys.iter().cloned());
             } else {
@@ -171,11 +171,9 @@ impl<'a> Worker<'a> {
         let mut tx = self.app.db.begin().await?;
         ledger.save_all(&mut tx).await?;
         store::note_outage(&mut tx, self.cluster.name(), self.lane, &refusal.0).await?;
-        for kind in Kind::ALL.into_iter().filter(|kind| Lane::of(*kind) == self.lane) {
-            for grant in live::load(&mut tx, self.cluster.name(), kind).await? {
-                if let Some(outcome) = Outcome::of_outage(&grant, &refusal.0, retry_at, self.outages, now) {
-                    outcome.store(&mut tx, &grant, now, self.app.zone()).await?;
-                }
+        for grant in live::load(&mut tx, self.cluster.name(), self.lane).await? {
+            if let Some(outcome) = Outcome::of_outage(&grant, &refusal.0, retry_at, self.outages, now) {
+                outcome.store(&mut tx, &grant, now, self.app.zone()).await?;
             }
         }
         tx.commit().await?;
@@ -185,7 +183,8 @@ impl<'a> Worker<'a> {
     fn next_pass(&self, view: &View, records: &Records, commands_wait: bool) -> Time {
         let interval = match self.lane {
             _ if commands_wait => MANUAL_INTERVAL,
-            Lane::Boosts if !view.grants.is_empty() => {
+            Lane::Budgets => TimeDelta::seconds(self.cluster.settings.budget_poll_seconds.get().into()),
+            Lane::Boosts if !view.grants.is_empty() || !records.is_empty() => {
                 TimeDelta::seconds(self.cluster.settings.boost_poll_seconds.get().into())
             }
             _ => IDLE_INTERVAL,
@@ -203,38 +202,4 @@ fn update(records: &mut Records, keys: &[Key], mut change: impl FnMut(&mut Recor
     for key in keys {
         records.get_mut(key).map(&mut change);
     }
-}
-
-/// The records after a look. A field with no target, or one released and at rest, is no longer Berth's.
-fn advance(mut before: Records, view: &View, written: &BTreeSet<Key>) -> Records {
-    let mut records = Records::new();
-    for target in &view.targets {
-        let mut record = before.remove(&target.key).unwrap_or_else(|| Record::new(target, view.now));
-        record.advance(target, written.contains(&target.key), view.now);
-        if !(target.release && record.is_at_rest()) {
-            records.insert(target.key.clone(), record);
-        }
-    }
-    members::hold_mass_removal(&mut records, view.now);
-    records
-}
-
-fn plan(records: &Records, view: &View) -> Vec<Planned> {
-    let mut planned = Vec::new();
-    for target in &view.targets {
-        let Some(record) = records.get(&target.key).filter(|record| record.is_due(view.now)) else { continue };
-        let urgency = match () {
-            () if target.take_back || !record.grants.is_subset(&target.grants) => Urgency::TakeBack,
-            () if record.grants.is_empty() => Urgency::Routine,
-            () => Urgency::Grant,
-        };
-        let (keys, alone) = (vec![target.key.clone()], record.attempts > 0);
-        planned.extend(target.steps.iter().map(|step| Planned {
-            step: step.clone(),
-            keys: keys.clone(),
-            urgency,
-            alone,
-        }));
-    }
-    batch(planned)
 }

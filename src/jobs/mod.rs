@@ -9,7 +9,7 @@ use sqlx::types::Json;
 
 use crate::error::Result;
 use crate::scheduler::Job;
-use crate::values::{Amounts, JobId, Resource};
+use crate::values::{Amounts, Carrier, JobId, Resource};
 
 pub struct WaitingJob {
     pub id: JobId,
@@ -38,15 +38,11 @@ pub async fn store(db: &mut PgConnection, cluster: &str, jobs: &[Job]) -> Result
     .execute(&mut *db)
     .await?;
 
-    let parents = sqlx::query!(
-        r#"SELECT account, parent AS "parent!" FROM seen_accounts WHERE cluster = $1 AND parent IS NOT NULL"#,
-        cluster
-    );
-    let parents = parents.fetch_all(&mut *db).await?.into_iter().map(|row| (row.account, row.parent)).collect();
+    let parents = parents(db, cluster).await?;
     sqlx::query!(
-        "WITH gone AS (DELETE FROM seen_usage WHERE cluster = $1 AND NOT $2::jsonb ? account)
-         INSERT INTO seen_usage (cluster, account, used) SELECT $1, key, value FROM jsonb_each($2)
-         ON CONFLICT (cluster, account) DO UPDATE SET used = excluded.used WHERE seen_usage.used <> excluded.used",
+        "WITH gone AS (DELETE FROM seen_usage WHERE cluster = $1 AND NOT $2::jsonb ? carrier)
+         INSERT INTO seen_usage (cluster, carrier, used) SELECT $1, key, value FROM jsonb_each($2)
+         ON CONFLICT (cluster, carrier) DO UPDATE SET used = excluded.used WHERE seen_usage.used <> excluded.used",
         cluster,
         json!(usage(jobs, &parents)),
     )
@@ -55,14 +51,28 @@ pub async fn store(db: &mut PgConnection, cluster: &str, jobs: &[Job]) -> Result
     Ok(())
 }
 
-/// What counts against each account's ceiling: its running jobs' resources, and its number of jobs.
-fn usage<'a>(jobs: &'a [Job], parents: &'a BTreeMap<String, String>) -> BTreeMap<&'a str, Amounts> {
-    let mut usage = BTreeMap::<&str, Amounts>::new();
-    for job in jobs {
-        let mut used = if job.waiting { Amounts::default() } else { job.size.clone() };
-        used.0.insert(Resource::Jobs, 1);
-        let chain = std::iter::successors(Some(&job.account), |account| parents.get(*account));
-        chain.take(parents.len() + 1).for_each(|account| usage.entry(account).or_default().add(&used));
+/// Each account's parent.
+pub async fn parents(db: &mut PgConnection, cluster: &str) -> Result<BTreeMap<String, String>> {
+    let rows = sqlx::query!(
+        r#"SELECT carrier, parent AS "parent!" FROM seen_carriers WHERE cluster = $1 AND parent IS NOT NULL"#,
+        cluster
+    );
+    Ok(rows.fetch_all(db).await?.into_iter().map(|row| (row.carrier, row.parent)).collect())
+}
+
+/// `account` and its ancestors.
+pub fn accounts_above<'a>(account: &'a str, parents: &'a BTreeMap<String, String>) -> impl Iterator<Item = &'a str> {
+    std::iter::successors(Some(account), |account| parents.get(*account).map(String::as_str)).take(parents.len() + 1)
+}
+
+/// What counts against each carrier's ceiling: its running jobs' resources, and its number of jobs.
+fn usage(jobs: &[Job], parents: &BTreeMap<String, String>) -> BTreeMap<String, Amounts> {
+    let mut usage = BTreeMap::<String, Amounts>::new();
+    for ((account, qos), jobs) in jobs.iter().into_group_map_by(|job| (&job.account, &job.qos)) {
+        let mut used = Amounts::from_iter([(Resource::Jobs, jobs.len() as u64)]);
+        jobs.iter().filter(|job| !job.waiting).for_each(|job| used.add(&job.size));
+        let carriers = accounts_above(account, parents).map(str::to_owned).chain([Carrier::qos_key(qos)]);
+        carriers.for_each(|carrier| usage.entry(carrier).or_default().add(&used));
     }
     usage
 }

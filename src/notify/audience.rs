@@ -11,7 +11,6 @@ use crate::values::{RequestId, Terms, Time, UserId};
 pub enum Audience {
     /// Whoever filed it, owns it or is named in it.
     Requesters,
-    Supervisors,
     /// The admins who are not requesters themselves.
     Admins,
     /// Everyone who has decided on it or commented.
@@ -25,8 +24,13 @@ pub struct Notice {
     pub lead: String,
     pub quote: String,
     pub closing: String,
-    /// Someone who need not be told, having just done it.
-    pub except: Option<UserId>,
+    /// Those who need not be told: they have just done it, or get another mail about it.
+    pub except: Vec<UserId>,
+    pub also: Vec<UserId>,
+}
+
+pub async fn admins(db: &mut PgConnection) -> Result<Vec<UserId>> {
+    Ok(sqlx::query_scalar!("SELECT id FROM users WHERE site_role = 'admin'").fetch_all(db).await?)
 }
 
 impl Notice {
@@ -42,26 +46,31 @@ impl Notice {
         Self { closing: closing.into(), ..self }
     }
 
-    pub fn except(self, user: Option<UserId>) -> Self {
-        Self { except: user, ..self }
+    pub fn except(self, users: impl IntoIterator<Item = UserId>) -> Self {
+        Self { except: users.into_iter().collect(), ..self }
+    }
+
+    /// These get it whatever the audience.
+    pub fn also(self, also: impl IntoIterator<Item = UserId>) -> Self {
+        Self { also: also.into_iter().collect(), ..self }
     }
 
     /// Requesters are reached only as `Requesters`, so separate notices to them and to others never double up.
     pub async fn send(self, db: &mut PgConnection, now: Time, zone: Tz, id: RequestId, to: &[Audience]) -> Result<()> {
         let request = sqlx::query!(
-            r#"SELECT r.title, r.terms AS "terms!", r.approved_terms, s.name AS share, o.name AS owner,
+            r#"SELECT r.title, r.terms AS "terms!", r.approved_terms, coalesce(s.name, r.new_share) AS "share!", o.name AS owner,
                   ARRAY(SELECT id FROM users WHERE login IN (SELECT jsonb_array_elements_text(
                             coalesce(r.approved_terms, r.terms) #> '{ask,users}')))
-                      || r.filed_by || r.owner_id AS "requesters!: Vec<UserId>",
-                  ARRAY(SELECT user_id FROM group_members WHERE $2 AND group_id = r.group_id AND role = 'supervisor'
-                        UNION SELECT id FROM users WHERE $3 AND site_role = 'admin'
+                      || r.filed_by || r.owner_id || coalesce(r.amended_by, r.owner_id)
+                        || ARRAY(SELECT owner_id FROM grants WHERE request_id = r.id) AS "requesters!: Vec<UserId>",
+                      ARRAY(SELECT id FROM users WHERE $2 AND site_role = 'admin'
+                            UNION SELECT approver_id FROM approvals WHERE $3 AND request_id = r.id AND office LIKE 'committee:%'
                         UNION SELECT u.id FROM audit a JOIN users u ON u.id = a.actor_id
-                              WHERE $4 AND a.request_id = r.id AND (u.site_role <> 'user'
+                              WHERE $3 AND a.request_id = r.id AND (u.site_role <> 'user'
                                   OR EXISTS (SELECT FROM group_members WHERE group_id = r.group_id AND user_id = u.id))
                   ) AS "others!: Vec<UserId>"
-               FROM requests r JOIN shares s ON s.id = r.share_id JOIN users o ON o.id = r.owner_id WHERE r.id = $1"#,
+               FROM requests r LEFT JOIN shares s ON s.id = r.share_id JOIN users o ON o.id = r.owner_id WHERE r.id = $1"#,
             id.0,
-            to.contains(&Audience::Supervisors),
             to.contains(&Audience::Admins),
             to.contains(&Audience::Participants),
         )
@@ -72,7 +81,8 @@ impl Notice {
         if to.contains(&Audience::Requesters) {
             people.extend(&request.requesters);
         }
-        people.retain(|person| Some(*person) != self.except);
+        people.extend(self.also);
+        people.retain(|person| !self.except.contains(person));
 
         let terms: &Terms = request.approved_terms.as_ref().unwrap_or(&request.terms);
         let mut facts = vec![("Share".into(), request.share.to_string()), ("Owner".into(), request.owner)];

@@ -5,6 +5,9 @@ mod message;
 mod outbox;
 mod sender;
 
-pub use audience::{Audience, Notice};
+mod share_notice;
+
+pub use audience::{Audience, Notice, admins};
 pub use outbox::{Letter, MailHealth, Stored, enqueue, health, list, retry_now};
 pub use sender::Sender;
+pub use share_notice::ShareNotice;

@@ -31,6 +31,13 @@ impl Sender {
         Ok(Self { app: app.clone(), from: mail.from.clone(), transport: transport.build() })
     }
 
+    /// Connects, and sends nothing.
+    pub async fn probe(&self) -> anyhow::Result<()> {
+        let answer = tokio::time::timeout(SEND_TIMEOUT, self.transport.test_connection()).await;
+        anyhow::ensure!(answer.context("the mail server does not answer")??, "the mail server closed the connection");
+        Ok(())
+    }
+
     /// Returns only when the database is lost.
     pub async fn run(&self) -> anyhow::Result<()> {
         let mut signals = Signals::listen(&self.app.db).await?;

@@ -32,10 +32,10 @@ pub struct GroupMember {
 }
 
 /// A group's name never reaches a scheduler, so it may be any text that fits in an address.
-fn check_name(name: &str) -> Result<String> {
-    let name = text::line(name, "Enter a name, like Vision Lab.").map_err(|message| Error::invalid("name", message))?;
+pub fn check_name(name: &str) -> Result<String, String> {
+    let name = text::line(name, "Enter a name, like Vision Lab.")?;
     if name.contains(['/', '\\']) || !name.contains(char::is_alphanumeric) {
-        return Err(Error::invalid("name", "Use a name with letters or digits, and with no slash."));
+        return Err("Use a name with letters or digits, and with no slash.".into());
     }
     Ok(name)
 }
@@ -49,7 +49,7 @@ async fn find(db: &mut PgConnection, actor: &Actor, name: &str) -> Result<Group>
 
 pub async fn create(app: &App, actor: &Actor, name: &str) -> Result<String> {
     actor.require_admin()?;
-    let name = check_name(name)?;
+    let name = check_name(name).map_err(|message| Error::invalid("name", message))?;
     let mut tx = app.db.begin().await?;
     sqlx::query!("INSERT INTO groups (name, folded) VALUES ($1, $2)", name, name.to_lowercase())
         .execute(&mut *tx)
@@ -63,7 +63,7 @@ pub async fn rename(app: &App, actor: &Actor, group: &str, name: &str) -> Result
     let mut tx = app.db.begin().await?;
     let group = find(&mut tx, actor, group).await?;
     actor.require_admin()?;
-    let name = check_name(name)?;
+    let name = check_name(name).map_err(|message| Error::invalid("name", message))?;
     sqlx::query!("UPDATE groups SET name = $2, folded = $3 WHERE id = $1", group.id.0, name, name.to_lowercase())
         .execute(&mut *tx)
         .await?;

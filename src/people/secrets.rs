@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 use sha2::{Digest, Sha256};
 use sqlx::{PgConnection, PgExecutor};
 
-use crate::access::{Actor, GroupRole};
+use crate::access::{Actor, Approver, GroupRole, Mandate};
 use crate::app::App;
 use crate::error::{Error, Result};
 use crate::values::{GroupId, Time, UserId};
@@ -59,7 +59,12 @@ pub(super) async fn revoke_all(db: &mut PgConnection, user: UserId, kinds: &[Sec
 /// The person whom a session cookie or API token stands for, with their roles as they are now.
 pub async fn actor(app: &App, kind: SecretKind, secret: &str) -> Result<Actor> {
     let user = sqlx::query!(
-        r#"SELECT u.id, u.login, u.name, u.site_role, u.time_zone, m.groups AS "groups: Vec<GroupId>", m.roles AS "roles: Vec<GroupRole>"
+        r#"SELECT u.id, u.login, u.name, u.site_role, u.time_zone, m.groups AS "groups: Vec<GroupId>", m.roles AS "roles: Vec<GroupRole>",
+                  (SELECT jsonb_agg(jsonb_build_object('id', a.id, 'login', a.login, 'name', a.name, 'site_role', a.site_role, 'groups',
+                                    ARRAY(SELECT jsonb_build_array(group_id, role) FROM group_members WHERE user_id = a.id)))
+                   FROM stand_ins i JOIN users a ON a.id = i.approver_id AND a.active
+                   WHERE i.stand_in_id = u.id AND i.starts_at <= $3 AND $3 < i.ends_at AND u.site_role <> 'auditor'
+                  ) AS "away: sqlx::types::Json<Vec<Approver>>"
            FROM secrets s JOIN users u ON u.id = s.user_id,
                 LATERAL (SELECT array_agg(group_id) AS groups, array_agg(role) AS roles FROM group_members WHERE user_id = u.id) m
            WHERE s.hash = $1 AND s.kind = $2 AND (s.expires_at IS NULL OR s.expires_at > $3) AND u.active"#,
@@ -68,12 +73,25 @@ pub async fn actor(app: &App, kind: SecretKind, secret: &str) -> Result<Actor> {
         app.now(),
     );
     let user = user.fetch_optional(&app.db).await?.ok_or(Error::Unauthenticated)?;
+    let groups = user.groups.into_iter().flatten().zip(user.roles.into_iter().flatten()).collect();
+    let own =
+        Approver { id: user.id, login: user.login.to_string(), name: user.name, site_role: user.site_role, groups };
+    let mandates_of = |approver: &Approver, standing_in_for: Option<Approver>| {
+        approver
+            .offices(&app.config.policy)
+            .into_iter()
+            .map(move |office| Mandate { office, standing_in_for: standing_in_for.clone() })
+    };
+    let borrowed = user.away.iter().flat_map(|away| away.iter()).flat_map(|away| mandates_of(away, Some(away.clone())));
+    let mandates = mandates_of(&own, None).chain(borrowed).collect();
+    let Approver { id, login, name, site_role, groups } = own;
     Ok(Actor {
-        id: user.id,
-        login: user.login.to_string(),
-        name: user.name,
-        site_role: user.site_role,
-        groups: user.groups.into_iter().flatten().zip(user.roles.into_iter().flatten()).collect(),
+        id,
+        login,
+        name,
+        site_role,
+        groups,
+        mandates,
         zone: user.time_zone.and_then(|zone| zone.parse().ok()).unwrap_or(app.zone()),
     })
 }

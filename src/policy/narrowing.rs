@@ -2,7 +2,9 @@
 
 use chrono_tz::Tz;
 
-use crate::values::{Ask, Name, Problems, Terms, Time, time};
+use itertools::Itertools;
+
+use crate::values::{Action, Allocation, AmountSet, Ask, Name, Problems, Terms, Time, time};
 
 /// `levels` are the boost levels, lowest first.
 pub fn check_narrower(asked: &Terms, granted: &Terms, levels: &[Name], now: Time, zone: Tz) -> Problems {
@@ -21,9 +23,10 @@ pub fn check_narrower(asked: &Terms, granted: &Terms, levels: &[Name], now: Time
     refuse(granted.ends_at > asked.ends_at, "ends_at", format!("End by {}.", time::show_end(asked.ends_at, zone)));
     match (&asked.ask, &granted.ask) {
         (
-            Ask::Reservation { partition, nodes, users },
-            Ask::Reservation { partition: new_partition, nodes: new_nodes, users: new_users },
+            Ask::Reservation { partition, nodes, users, raise_limits },
+            Ask::Reservation { partition: new_partition, nodes: new_nodes, users: new_users, raise_limits: new_raise },
         ) => {
+            refuse(new_raise > raise_limits, "raise_limits", "Raise no limit.".into());
             refuse(new_partition != partition, "partition", format!("Keep the partition {partition}."));
             refuse(new_nodes > nodes, "nodes", format!("Enter at most {nodes}."));
             refuse(!new_users.iter().all(|user| users.contains(user)), "users", "Add no one.".into());
@@ -43,7 +46,51 @@ pub fn check_narrower(asked: &Terms, granted: &Terms, levels: &[Name], now: Time
                 refuse(Some(amount) > most, &format!("{}.{}", new_scope.field(), resource.field()), limit);
             }
         }
+        (Ask::Allocation(asked), Ask::Allocation(granted)) => allocation(asked, granted, &mut refuse),
         _ => refuse(true, "kind", "Keep the kind.".into()),
     }
     problems
+}
+
+fn allocation(asked: &Allocation, granted: &Allocation, refuse: &mut impl FnMut(bool, &str, String)) {
+    let kept = [
+        ("action", asked.action == granted.action),
+        ("account", asked.account == granted.account),
+        ("qos", asked.qos == granted.qos),
+        ("parent", asked.parent == granted.parent),
+        ("remove_members", asked.leaving == granted.leaving),
+    ];
+    kept.into_iter().for_each(|(field, same)| refuse(!same, field, "Keep this as it was asked.".into()));
+    refuse(!granted.users.iter().all(|user| asked.users.contains(user)), "add_members", "Add no one.".into());
+
+    // Leaving a limit or a budget out of a new share would lift it, and so be more.
+    let factor = |allocation: &Allocation| allocation.priority_factor.unwrap_or(1.0);
+    refuse(factor(granted) > factor(asked), "priority_factor", format!("Enter at most {}.", factor(asked)));
+    for ((field, _, most), (.., amount)) in asked.budget.parts().into_iter().zip(granted.budget.parts()) {
+        let more = match (most, amount) {
+            (Some(most), Some(amount)) => amount > most,
+            (Some(_), None) => !asked.action.adds_budget(),
+            (None, amount) => amount.is_some() && asked.action != Action::New,
+        };
+        refuse(
+            more,
+            &format!("budget.{field}"),
+            most.map_or("Leave this empty.".into(), |most| format!("Enter at most {most}.")),
+        );
+    }
+    for set in AmountSet::ALL {
+        let [asked_amounts, granted_amounts] =
+            [asked, granted].map(|allocation| allocation.amounts.get(&set).cloned().unwrap_or_default());
+        for resource in asked_amounts.keys().chain(granted_amounts.keys()).unique() {
+            let (more, limit) = match (asked_amounts.get(resource), granted_amounts.get(resource)) {
+                (Some(Some(most)), amount) => (
+                    amount.copied().flatten().is_none_or(|amount| amount > *most),
+                    format!("Enter at most {}.", resource.number(*most)),
+                ),
+                (Some(None), _) => continue,
+                (None, _) => (asked.action != Action::New || set == AmountSet::Entitlement, "Leave this empty.".into()),
+            };
+            refuse(more, &format!("{}.{}", set.field(), resource.field()), limit);
+        }
+    }
 }

@@ -4,14 +4,17 @@ use chrono_tz::Tz;
 use itertools::Itertools;
 use sqlx::PgConnection;
 
+use super::Request;
 use super::check::Subject;
-use crate::app::App;
+use crate::app::{App, Cluster};
 use crate::error::{Error, Result};
-use crate::grants::chain::{Chain, Limits, Raise};
+use crate::grants::chain::{Chain, Limits, Whose};
 use crate::grants::preview::{Commands, Steps};
-use crate::values::text::{count, grouped, list};
+use crate::grants::{GrantState, Hands};
+use crate::scheduler::{Facts, Lever};
+use crate::values::text::{count, list};
 use crate::values::{
-    Amounts, Ask, JobId, Name, Problems, RequestId, Resource, Scope, Terms, Time, Window, hostlist, time,
+    Amounts, Ask, GroupId, Hours, JobId, Link, Name, RequestId, Resource, Terms, Window, hostlist, time,
 };
 use crate::{capacity, grants, jobs};
 
@@ -30,6 +33,16 @@ pub struct Assessment {
     pub limits: Option<Limits>,
     /// Only for those who may see them, and only once the scheduler has been read.
     pub commands: Option<Commands>,
+    /// The further limits that it raises, each with its share's group.
+    pub links: Vec<(Link, (GroupId, String))>,
+    /// A reservation's holders could not fill it, and a linked exception would let them.
+    pub offers_link: bool,
+    /// The hardware or the limits, and the hours, by which the site's rules judge it.
+    pub size: Amounts,
+    pub hours: Hours,
+    /// Whatever the rules say, an admin has to see this one.
+    pub needs_admin: bool,
+    pub(super) steps: Steps,
 }
 
 /// Nodes that earlier requests of one batch of approvals would take.
@@ -39,51 +52,109 @@ pub struct Assessor<'a> {
     pub app: &'a App,
     pub subject: &'a Subject,
     pub zone: Tz,
-    /// Asks for the commands too, which name the request.
-    pub commands_for: Option<RequestId>,
+    /// The stored request that these terms are for, if there is one yet.
+    pub request: Option<&'a Request>,
+    pub with_commands: bool,
 }
 
 impl Assessor<'_> {
     pub async fn assess(&self, db: &mut PgConnection, terms: &Terms, tentative: &mut Tentative) -> Result<Assessment> {
-        let users = self.subject.check_people(db, terms).await?;
-        let (window, cluster) = (terms.window(self.app.now()), &self.subject.share.cluster);
-        let facts = match self.commands_for {
-            Some(_) => grants::facts(&mut *db, cluster).await?,
-            None => None,
-        };
+        let (window, cluster) = (terms.window(self.app.now()), self.cluster()?);
+        let facts = grants::facts(&mut *db, cluster.name()).await?;
         let mut found = Assessment::default();
-        found.fact("Length", time::show_length(window.length()));
-        let steps = match &terms.ask {
-            Ask::Reservation { partition, nodes, .. } => {
+        if !terms.is_permanent() {
+            found.fact("Length", time::show_length(window.length()));
+        }
+        let lever = match &terms.ask {
+            Ask::Allocation(allocation) => {
+                self.allocation(db, allocation, terms, &mut found).await?;
+                Some(if allocation.priority_factor.is_some() { Lever::PriorityFactors } else { Lever::Limits })
+            }
+            Ask::Reservation { partition, nodes, raise_limits, .. } => {
+                let (users, chain) = self.on_share(db, terms).await?;
                 let nodes = self.reservation(db, partition, *nodes, window, tentative, &mut found).await?;
-                tentative.push((cluster.clone(), nodes.clone(), window));
-                self.commands_for.map(|id| Steps::reservation(id, partition, window, &nodes, &users, self.app.now()))
+                self.reservation_steps(db, partition, window, (&nodes, &users), &mut found).await?;
+                self.fill_reservation(&chain, *raise_limits, window, &mut found)?;
+                tentative.push((cluster.settings.name.clone(), nodes, window));
+                None
             }
             Ask::Boost { jobs, level } => {
-                let covered = self.boost(db, jobs, &mut found).await?;
-                let levels = self.app.cluster(cluster).map(|cluster| grants::levels(&cluster.settings, facts.as_ref()));
-                levels
-                    .into_iter()
-                    .flatten()
-                    .find(|known| known.name == *level)
-                    .map(|level| Steps::boost(&covered, level.points))
+                self.on_share(db, terms).await?;
+                self.boost(db, jobs, level, facts.as_ref(), &mut found).await?;
+                Some(Lever::Boosts)
             }
             Ask::Exception { scope, amounts } => {
-                let chain = self.chain(db).await?;
+                let (_, chain) = self.on_share(db, terms).await?;
                 self.exception(&chain, *scope, amounts, window, &mut found)?;
-                Some(Steps::exception(&chain, *scope, amounts, window))
+                Some(Lever::Limits)
             }
         };
-        found.commands = steps
-            .zip(facts)
-            .zip(self.app.cluster(cluster))
-            .map(|((steps, facts), cluster)| steps.commands(cluster, &facts));
+        let flaws = facts.iter().flat_map(|facts| &facts.flaws).filter(|flaw| Some(flaw.spoils) == lever);
+        found.warnings.extend(
+            flaws.map(|flaw| format!("{} An admin has to change that for this to have its effect.", flaw.problem)),
+        );
+        if let Some(facts) = facts.filter(|_| self.with_commands) {
+            found.commands =
+                Some(std::mem::take(&mut found.steps).commands(cluster, &facts, Hands::load(db, cluster).await?));
+        }
         Ok(found)
     }
 
-    async fn chain(&self, db: &mut PgConnection) -> Result<Chain> {
-        let Subject { share, owner, .. } = self.subject;
-        Chain::load(db, &share.cluster, &share.account, &owner.cluster_login, self.app.now()).await
+    pub(super) fn cluster(&self) -> Result<&Cluster> {
+        let name = &self.subject.share.cluster;
+        self.app
+            .cluster(name)
+            .ok_or_else(|| Error::conflict(format!("The cluster {name} is no longer in Berth's settings.")))
+    }
+
+    /// The request whose grant this amends.
+    fn amended(&self) -> Option<RequestId> {
+        self.request.filter(|request| request.grant.is_some()).map(|request| request.id)
+    }
+
+    /// What every grant within a share needs. Gives the cluster logins of those named, and the owner's limits.
+    async fn on_share(&self, db: &mut PgConnection, terms: &Terms) -> Result<(Vec<Name>, Chain)> {
+        let (Subject { share, owner, .. }, now) = (self.subject, self.app.now());
+        let users = self.subject.check_people(db, terms).await?;
+        let whose = Whose {
+            cluster: &share.cluster,
+            carrier: &share.carrier,
+            login: &owner.cluster_login,
+            except: self.amended(),
+        };
+        let (chain, window) = (Chain::load(db, whose, now).await?, terms.window(now));
+
+        let has_begun = self
+            .request
+            .and_then(|request| request.grant.as_ref())
+            .is_some_and(|grant| grant.status.state == GrantState::Active);
+        if has_begun && window.starts_at > now {
+            return Err(Error::invalid(
+                "starts_at",
+                "The grant has begun, so its start cannot move. End it and ask again.",
+            ));
+        }
+        for share in chain.ceilings.iter().filter_map(|limits| limits.share.as_ref()) {
+            if let Some(end) = share.ends_at.filter(|end| *end < window.ends_at) {
+                let message = format!(
+                    "The share {} ends on {}. End by then, or have it renewed first.",
+                    share.name,
+                    time::show_end(end, self.zone)
+                );
+                return Err(Error::invalid("ends_at", message));
+            }
+            if let Some(start) = share.starts_at.filter(|start| *start > window.starts_at) {
+                return Err(Error::invalid(
+                    "starts_at",
+                    format!(
+                        "The share {} starts on {}. Start then or later.",
+                        share.name,
+                        time::show(start, self.zone)
+                    ),
+                ));
+            }
+        }
+        Ok((users, chain))
     }
 
     async fn reservation(
@@ -97,113 +168,85 @@ impl Assessor<'_> {
     ) -> Result<Vec<Name>> {
         let cluster = &self.subject.share.cluster;
         let size = require_partition(db, cluster, partition, nodes).await?;
-        let mut plan = capacity::load(db, self.app.zone(), cluster, partition, window, None).await?;
+        let mut plan = capacity::load(db, self.app.zone(), cluster, partition, window, self.amended()).await?;
         tentative.iter().filter(|(on, ..)| on == cluster).for_each(|(_, nodes, window)| plan.take(nodes, &[*window]));
-        let picked = grants::pick_nodes(&plan, partition, nodes, window, self.zone)?;
-        let hardware = plan.hardware(&picked);
-        found.fact("Free then", format!("{} of {} in {partition}", plan.free(window).count(), count(size, "node")));
-        found.fact("Would get", format!("{}: {hardware}", hostlist::compress(&picked)));
-        let hours = |amount: u64| grouped((amount as f64 * window.length().as_seconds_f64() / 3600.0).ceil() as u64);
-        let costs = [(Resource::Cores, "core-hours"), (Resource::Gpus, "GPU-hours")];
-        found.fact(
-            "Cost",
-            list(
-                costs.iter().filter_map(|(resource, unit)| Some(format!("{} {unit}", hours(hardware.get(resource)?)))),
-            ),
-        );
+        let picked = grants::nodes::pick(&plan, partition, nodes, window, self.zone)?;
 
-        let chain = self.chain(db).await?;
-        for (resource, amount) in hardware.iter() {
-            let own = chain.member.lowest(resource, window).map(|limit| ("each member's limit".to_owned(), limit));
-            let joint = chain
-                .bound_above(Scope::PerMember, resource, window)
-                .map(|(name, limit)| (format!("the ceiling of {name}"), limit));
-            if let Some((which, limit)) =
-                own.into_iter().chain(joint).min_by_key(|(_, limit)| *limit).filter(|(_, limit)| *limit < amount)
-            {
-                found.warnings.push(format!(
-                    "A reservation lifts no limit. These nodes hold {}, but {which} is {}. To fill them, ask for an exception too.",
-                    resource.quantity(amount),
-                    resource.quantity(limit),
-                ));
-            }
+        found.size = plan.hardware(&picked);
+        found.hours = Hours::of(&found.size) * window.hours();
+        found.fact("Free then", format!("{} of {} in {partition}", plan.free(window).count(), count(size, "node")));
+        found.fact("Would get", format!("{}: {}", hostlist::compress(&picked), found.size));
+        found.fact("Cost", found.hours.rounded().to_string());
+        if !self.cluster()?.settings.is_readable() {
+            found.warnings.push("Berth cannot read this cluster, so it knows only its own reservations. The scheduler may refuse this one.".into());
         }
         Ok(picked)
     }
 
-    /// Gives the jobs that are waiting and would be boosted.
-    async fn boost(&self, db: &mut PgConnection, named: &[JobId], found: &mut Assessment) -> Result<Vec<JobId>> {
-        let Subject { share, owner, .. } = self.subject;
-        let mut waiting = jobs::waiting(db, &share.cluster, &share.account, &owner.cluster_login).await?;
-        waiting.retain(|job| named.is_empty() || named.contains(&job.id));
+    async fn reservation_steps(
+        &self,
+        db: &mut PgConnection,
+        partition: &Name,
+        window: Window,
+        (nodes, users): (&[Name], &[Name]),
+        found: &mut Assessment,
+    ) -> Result<()> {
+        let (Some(request), now) = (self.request.filter(|_| self.with_commands), self.app.now()) else { return Ok(()) };
+        let Some(grant) = &request.grant else {
+            found.steps.reserve(request.id, partition, window, nodes, users, now);
+            return Ok(());
+        };
+        let old_users =
+            sqlx::query_scalar!("SELECT cluster_login FROM users WHERE login = ANY($1)", grant.ask.users() as _)
+                .fetch_all(db)
+                .await?;
+        let old_start =
+            if grant.status.state == GrantState::Active { window.starts_at } else { grant.status.window.starts_at };
+        found.steps.amend_reservation(request.id, partition, window, nodes, users, (old_start, &old_users));
+        Ok(())
+    }
+
+    async fn boost(
+        &self,
+        db: &mut PgConnection,
+        named: &[JobId],
+        level: &Name,
+        facts: Option<&Facts>,
+        found: &mut Assessment,
+    ) -> Result<()> {
+        let (Subject { share, owner, .. }, settings) = (self.subject, &self.cluster()?.settings);
+        let waiting = jobs::waiting(db, &share.cluster, &share.carrier.account, &owner.cluster_login).await?;
+        let mut covered =
+            waiting.iter().map(|job| job.id).filter(|id| named.is_empty() || named.contains(id)).collect_vec();
+        if !settings.is_readable() {
+            if settings.boost_levels.is_empty() {
+                return Err(Error::invalid(
+                    "level",
+                    "Berth cannot read this cluster's priorities, and the site has set no boost levels.",
+                ));
+            }
+            if named.is_empty() {
+                return Err(Error::invalid("jobs", "Berth cannot read this cluster's queue, so name the jobs."));
+            }
+            covered = named.to_vec();
+        }
         let later = if named.is_empty() { ", and any submitted later" } else { "" };
-        found.fact("Covers", format!("{}{later}", count(waiting.len() as u64, "waiting job")));
-        let missing = named.iter().filter(|id| !waiting.iter().any(|job| job.id == **id)).collect_vec();
+        found.fact("Covers", format!("{}{later}", count(covered.len() as u64, "waiting job")));
+        let missing = named.iter().filter(|id| !covered.contains(id)).collect_vec();
         if !missing.is_empty() {
             let (who, share) = (&owner.name, &share.name);
             found.warnings.push(format!("Not among {who}'s waiting jobs in {share} when the queue was last read: {}. Only such jobs are boosted.", list(missing)));
         }
-        Ok(waiting.iter().map(|job| job.id).collect())
-    }
-
-    fn exception(
-        &self,
-        chain: &Chain,
-        scope: Scope,
-        amounts: &Amounts,
-        window: Window,
-        found: &mut Assessment,
-    ) -> Result<()> {
-        let (limits, mut problems) = (chain.limits(scope), Problems::default());
-        let raises_any = amounts
+        grants::levels(settings, facts)
             .iter()
-            .any(|(resource, asked)| limits.standing.get(resource).is_some_and(|standing| standing < asked));
-        for (resource, asked) in amounts.iter() {
-            let field = format!("{}.{}", scope.field(), resource.field());
-            let Some(standing) = limits.standing.get(resource) else {
-                problems.add(
-                    &field,
-                    format!("There is no {} on {} here, so there is nothing to raise.", scope.noun(), resource.noun()),
-                );
-                continue;
-            };
-            let above =
-                chain.bound_above(scope, resource, window).filter(|(_, limit)| *limit < asked && standing < asked);
-            if asked < standing || !raises_any {
-                problems.add(
-                    &field,
-                    format!("Enter the new total, which must be above the present {}.", resource.quantity(standing)),
-                );
-            } else if let Some((name, limit)) = above {
-                let limit = resource.quantity(limit);
-                problems.add(&field, format!("The ceiling of {name}, {limit}, would still bind. Ask for no more than that, or have it raised first for the same time."));
-            }
-            found.changes.push(LimitChange { resource: resource.clone(), standing, asked });
-        }
-        problems.finish(Some(()))?;
-        let overlapping = limits.raises.iter().filter(|raise| raise.window.overlaps(&window));
-        found.warnings.extend(overlapping.map(|raise| {
-            let until: Time = raise.window.ends_at;
-            format!(
-                "Another exception allows {} until {}. Where they overlap, the highest applies.",
-                raise.amounts,
-                time::show_end(until, self.zone)
-            )
-        }));
-        let affected = match scope {
-            Scope::Ceiling => format!("Everyone in {}", self.subject.share.name),
-            Scope::PerMember => format!("Only {}", self.subject.owner.name),
-        };
-        found.fact("Applies to", affected);
-        let asked = Raise { request: None, amounts: amounts.clone(), window };
-        found.limits =
-            Some(Limits { raises: limits.raises.iter().cloned().chain([asked]).collect(), ..limits.clone() });
+            .filter(|known| known.name == *level)
+            .for_each(|level| found.steps.boost(&covered, level.points));
         Ok(())
     }
 }
 
 impl Assessment {
-    fn fact(&mut self, label: &str, value: String) {
+    pub(super) fn fact(&mut self, label: &str, value: String) {
         self.facts.push((label.to_owned(), value));
     }
 }
@@ -219,7 +262,7 @@ pub async fn require_partition(db: &mut PgConnection, cluster: &str, name: &str,
         )),
         None if partitions.is_empty() => Err(Error::invalid(
             "partition",
-            format!("Berth has not been able to read the nodes of {cluster} yet. Try again shortly."),
+            format!("Berth knows no nodes of {cluster} yet. Try again shortly, or ask an admin."),
         )),
         None => Err(Error::invalid(
             "partition",

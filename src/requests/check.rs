@@ -5,15 +5,15 @@ use itertools::Itertools;
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
-use super::RequestInput;
 use super::input::Reading;
 use super::request::{OnShare, Owner};
+use super::{Request, RequestInput};
 use crate::access::Actor;
 use crate::app::App;
 use crate::error::{Error, Result};
 use crate::grants;
 use crate::values::text::{self, given, list};
-use crate::values::{Kind, Name, Problems, Terms, time};
+use crate::values::{Action, Carrier, Kind, Name, Problems, Terms, time};
 
 /// "Now", typed a few minutes ago, is not a mistake.
 const START_SLACK: TimeDelta = TimeDelta::minutes(15);
@@ -23,25 +23,96 @@ pub struct Subject {
     pub kind: Kind,
     pub share: OnShare,
     pub owner: Owner,
+    /// The share's members, if the input has a whole new list of them.
+    members: Vec<Name>,
 }
 
-pub async fn subject(db: &mut PgConnection, actor: &Actor, input: &RequestInput) -> Result<Subject> {
-    let kind = input.kind.ok_or_else(|| Error::invalid("kind", "Give the kind: reservation, boost or exception."))?;
-    let share = find_share(db, actor, given(&input.share).unwrap_or_default()).await?;
-    let share = share.ok_or_else(|| Error::invalid("share", "Choose one of your shares."))?;
+pub async fn subject(db: &mut PgConnection, app: &App, actor: &Actor, input: &RequestInput) -> Result<Subject> {
+    let kind = input
+        .kind
+        .ok_or_else(|| Error::invalid("kind", "Give the kind: reservation, boost, exception or allocation."))?;
+    let name = given(&input.share).or(given(&input.name)).unwrap_or_default();
+    let share = match input.action {
+        Some(Action::New) if kind == Kind::Allocation => new_share(db, app, actor, input, name).await?,
+        _ => find_share(db, actor, name).await?.ok_or_else(|| Error::invalid("share", "Choose one of your shares."))?,
+    };
+    let agrees =
+        |text: &Option<String>, own: &str| given(text).is_none_or(|text| text.to_lowercase() == own.to_lowercase());
+    for (field, text, own) in [
+        ("name", &input.name, &*share.name),
+        ("group", &input.group, &share.group),
+        ("cluster", &input.cluster, &share.cluster),
+    ] {
+        if !agrees(text, own) {
+            return Err(Error::invalid(
+                field,
+                format!("The share's {field} is {own}, and a request cannot change that."),
+            ));
+        }
+    }
+    if let Some(parent) = given(&input.parent) {
+        find_share(db, actor, parent)
+            .await?
+            .ok_or_else(|| Error::invalid("parent", "Choose a share of one of your groups."))?;
+    }
     let login = given(&input.owner).unwrap_or(&actor.login).to_lowercase();
     let owner = sqlx::query_as!(Owner, "SELECT id, login, cluster_login, name FROM users WHERE login = $1", login);
-    let owner = owner.fetch_optional(db).await?.ok_or_else(|| not_in_share(&login, &share))?;
-    Ok(Subject { kind, share, owner })
+    let owner = owner.fetch_optional(&mut *db).await?.ok_or_else(|| not_in_share(&login, &share))?;
+    let members = sqlx::query_scalar!(
+        "SELECT u.login FROM share_members m JOIN users u ON u.id = m.user_id WHERE m.share_id = $1 ORDER BY 1",
+        share.id as _
+    );
+    let members = if input.members.is_some() { members.fetch_all(db).await? } else { Vec::new() };
+    Ok(Subject { kind, share, owner, members })
+}
+
+async fn new_share(
+    db: &mut PgConnection,
+    app: &App,
+    actor: &Actor,
+    input: &RequestInput,
+    name: &str,
+) -> Result<OnShare> {
+    let mut problems = Problems::default();
+    let name = if name.is_empty() {
+        Err("Enter a name for the share, like vision-lab.".into())
+    } else {
+        Name::identifier(name)
+    };
+    let name = problems.check("share", name);
+    let cluster = problems.check("cluster", app.named_or_only_cluster(given(&input.cluster)));
+    let group =
+        sqlx::query!("SELECT id, name FROM groups WHERE folded = $1", given(&input.group).map(str::to_lowercase));
+    let group = group.fetch_optional(db).await?.filter(|group| actor.sees(group.id));
+    let group = problems.check("group", group.ok_or_else(|| "Choose one of your groups.".into()));
+    let ((name, cluster), group) = problems.finish(name.zip(cluster).zip(group))?;
+    let carrier = Carrier { account: name.clone(), qos: None };
+    Ok(OnShare {
+        id: None,
+        name,
+        cluster: cluster.settings.name.clone(),
+        carrier,
+        group_id: group.id,
+        group: group.name,
+    })
 }
 
 pub async fn find_share(db: &mut PgConnection, actor: &Actor, name: &str) -> Result<Option<OnShare>> {
-    let share = sqlx::query_as!(
-        OnShare,
-        "SELECT id, name, cluster, account, group_id FROM shares WHERE name = $1",
+    let share = sqlx::query!(
+        "SELECT s.id, s.name, cluster, account, qos, group_id, g.name AS group FROM shares s JOIN groups g ON g.id = group_id WHERE s.name = $1",
         name.to_lowercase()
     );
-    Ok(share.fetch_optional(db).await?.filter(|share| actor.sees(share.group_id)))
+    Ok(share.fetch_optional(db).await?.filter(|share| actor.sees(share.group_id)).map(|share| {
+        let carrier = Carrier { account: share.account, qos: share.qos };
+        OnShare {
+            id: Some(share.id),
+            name: share.name,
+            cluster: share.cluster,
+            carrier,
+            group_id: share.group_id,
+            group: share.group,
+        }
+    }))
 }
 
 fn not_in_share(login: &str, share: &OnShare) -> Error {
@@ -56,6 +127,12 @@ pub fn level_names(app: &App, cluster: &str) -> Result<Vec<Name>> {
     Ok(levels.into_iter().map(|level| level.name).collect())
 }
 
+impl Request {
+    pub(super) fn subject(&self) -> Subject {
+        Subject { kind: self.kind, share: self.share.clone(), owner: self.owner.clone(), members: Vec::new() }
+    }
+}
+
 impl Subject {
     /// `previous` are the terms that this edits: their start may have passed meanwhile.
     pub fn read_terms(
@@ -67,8 +144,15 @@ impl Subject {
         problems: &mut Problems,
     ) -> Result<Option<Terms>> {
         let (levels, now) = (&level_names(app, &self.share.cluster)?, app.now());
-        let terms = input
-            .terms(&Reading { kind: self.kind, owner: &self.owner.login, levels, zone: actor.zone, now }, problems);
+        let reading = Reading {
+            kind: self.kind,
+            owner: &self.owner.login,
+            members: &self.members,
+            levels,
+            zone: actor.zone,
+            now,
+        };
+        let terms = input.terms(&reading, problems);
         let today = now.with_timezone(&actor.zone).date_naive().to_string();
         let start = terms.as_ref().and_then(|terms| terms.starts_at);
         let is_excused = start == previous.and_then(|terms| terms.starts_at) || given(&input.starts_at) == Some(&today);
@@ -91,7 +175,7 @@ impl Subject {
                       coalesce(array_agg(u.cluster_login), '{}') AS "cluster_logins!: Vec<Name>"
                FROM users u JOIN share_members m ON m.user_id = u.id AND m.share_id = $2 WHERE u.login = ANY($4) AND u.active"#,
             self.owner.id.0,
-            self.share.id.0,
+            self.share.id as _,
             Json(&terms.ask) as _,
             named as _,
         );

@@ -1,17 +1,28 @@
-//! What else happens to a request: comments, withdrawal, an early end, lapsing.
+//! What else happens to a request: comments, withdrawal, an early end.
+
+use sqlx::PgConnection;
 
 use super::deciding::{self, Basis};
 use super::request::{self, Request};
+use super::ruling::Surroundings;
+use super::{examine, steps, storing};
 use crate::access::{Actor, require};
 use crate::app::App;
 use crate::audit::{Entry, EntryKind};
 use crate::error::{Error, Result};
 use crate::grants;
 use crate::notify::{Audience, Notice};
-use crate::values::{RequestId, RequestState, text};
+use crate::policy::{Case, Event, Ruling};
+use crate::values::{Kind, Problems, RequestId, RequestState, text};
 
 fn optional_note(note: &str) -> Result<String> {
     text::paragraphs(note).map_err(|message| Error::invalid("note", message))
+}
+
+/// Tells all who have a part in the request, but for `actor`.
+async fn tell(db: &mut PgConnection, app: &App, actor: &Actor, request: &Request, notice: Notice) -> Result<()> {
+    let notice = notice.also(steps::decider_ids(db, app, request).await?).except(actor.user_id());
+    notice.send(db, app.now(), app.zone(), request.id, &[Audience::Requesters, Audience::Participants]).await
 }
 
 pub async fn comment(app: &App, actor: &Actor, id: RequestId, words: &str) -> Result<()> {
@@ -21,36 +32,33 @@ pub async fn comment(app: &App, actor: &Actor, id: RequestId, words: &str) -> Re
     let words = text::required(text::paragraphs(words), "Write a comment first.")
         .map_err(|message| Error::invalid("text", message))?;
     Entry::new(EntryKind::Comment, "commented").by(actor).on(id).note(&words).write(&mut tx, now).await?;
-    let mut audience = vec![Audience::Requesters, Audience::Participants];
-    audience.extend(request.state.awaits_decision().then(|| deciding::deciders_of(request.state)));
-    let notice = Notice::new("Comment", format!("{} commented.", actor.name)).quoting(&words).except(actor.user_id());
-    notice.send(&mut tx, now, app.zone(), id, &audience).await?;
+    tell(&mut tx, app, actor, &request, Notice::new("Comment", format!("{} commented.", actor.name)).quoting(&words))
+        .await?;
     Ok(tx.commit().await?)
 }
 
+/// Withdraws a request that waits, or only its amendment.
 pub async fn withdraw(app: &App, actor: &Actor, id: RequestId, note: &str) -> Result<Request> {
     let (mut tx, now) = (app.db.begin().await?, app.now());
-    let mut request = request::lock(&mut tx, actor, id, now).await?;
-    require(request.parties().is_requester(actor), "Only the person who filed or owns a request can withdraw it.")?;
+    let request = request::lock(&mut tx, actor, id, now).await?;
+    let is_theirs = request.parties().is_requester(actor) || request.is_amending() && request.is_run_by(actor);
+    require(is_theirs, "Only the person who filed or owns a request can withdraw it.")?;
     request.filed_terms()?;
     deciding::require_current(
         &mut tx,
         &request,
-        Basis { revision: request.revision, state: None },
+        Basis { revision: request.revision, step: None },
         request.state.is_open(),
     )
     .await?;
-    let note = optional_note(note)?;
-    deciding::set_state(&mut tx, id, RequestState::Withdrawn).await?;
-    Entry::new(EntryKind::Decision, "withdrew it").by(actor).on(id).note(&note).write(&mut tx, now).await?;
-    let mut audience = vec![Audience::Requesters, Audience::Participants];
-    audience.extend(request.state.awaits_decision().then(|| deciding::deciders_of(request.state)));
-    let notice = Notice::new("Withdrawn", format!("{} withdrew this request.", actor.name))
-        .quoting(&note)
-        .except(actor.user_id());
-    notice.send(&mut tx, now, app.zone(), id, &audience).await?;
+    let (note, summary) =
+        (optional_note(note)?, if request.is_amending() { "withdrew the amendment" } else { "withdrew the request" });
+    Entry::new(EntryKind::Decision, summary).by(actor).on(id).note(&note).write(&mut tx, now).await?;
+    tell(&mut tx, app, actor, &request, Notice::new("Withdrawn", format!("{} {summary}.", actor.name)).quoting(&note))
+        .await?;
+    storing::close(&mut tx, id, RequestState::Withdrawn).await?;
+    let request = request::reload(&mut tx, id, now).await?;
     tx.commit().await?;
-    request.state = RequestState::Withdrawn;
     Ok(request)
 }
 
@@ -64,48 +72,60 @@ pub async fn discard(app: &App, actor: &Actor, id: RequestId) -> Result<()> {
     Ok(tx.commit().await?)
 }
 
-pub(super) fn may_end(actor: &Actor, request: &Request) -> bool {
-    actor.may_write() && (request.parties().is_requester(actor) || actor.manages(request.share.group_id))
+async fn judge_ending(db: &mut PgConnection, app: &App, request: &Request) -> Result<Ruling> {
+    let (Some(grant), subject) = (&request.grant, request.subject()) else { return Ok(Ruling::default()) };
+    let surroundings = Surroundings::load(db, app, &subject, &grant.ask, grant.status.window, Some(request)).await?;
+    let case = Case {
+        event: Event::End,
+        answers: &request.answers,
+        ..surroundings.case(&subject, &grant.ask, grant.status.window, app.now())
+    };
+    Ok(app.config.policy.judge(&case, app.zone()))
 }
 
-/// Ends a grant early.
-pub async fn end(app: &App, actor: &Actor, id: RequestId, note: &str) -> Result<Request> {
+/// What the site's rules say about ending this grant now.
+pub async fn advice_on_ending(app: &App, request: &Request) -> Result<Vec<String>> {
+    Ok(judge_ending(&mut *app.db.acquire().await?, app, request).await?.advice)
+}
+
+/// Ends a grant early, and with it any amendment that waits. `overrule` is an admin's reason to do so against a rule.
+pub async fn end(app: &App, actor: &Actor, id: RequestId, note: &str, overrule: Option<String>) -> Result<Request> {
     let mut tx = app.db.begin().await?;
     let request = request::lock(&mut tx, actor, id, app.now()).await?;
     require(
-        may_end(actor, &request),
+        request.is_run_by(actor),
         "Only its owner, whoever filed it, and those who run the group or the site can end a grant.",
     )?;
-    if !grants::end(&mut tx, app, id, Some(actor), &optional_note(note)?).await? {
-        return Err(Error::conflict(if request.grant.is_some() {
-            "This grant has already ended."
-        } else {
-            "Nothing is granted, so there is nothing to end."
-        }));
+    let over = || {
+        Error::conflict(match request.grant {
+            Some(_) if request.kind == Kind::Allocation => {
+                "An allocation has changed its share. To end the share, an admin sets its end date."
+            }
+            Some(_) => "This grant has already ended.",
+            None => "Nothing is granted, so there is nothing to end.",
+        })
+    };
+    if !request.is_live() {
+        return Err(over());
     }
-    let request = request::find(&mut tx, actor, id, app.now()).await?;
+    let (ruling, mut problems) = (judge_ending(&mut tx, app, &request).await?, Problems::default());
+    let refusals: Vec<_> = ruling.refusals.into_iter().map(|(_, message)| ("", message)).collect();
+    let overridden = examine::overrule(actor, &refusals, &overrule, &mut problems);
+    if let Some(note) = problems.finish(Some(overridden))? {
+        Entry::new(EntryKind::Decision, "overrode a rule")
+            .by(actor)
+            .on(id)
+            .note(note)
+            .write(&mut tx, app.now())
+            .await?;
+    }
+    if request.is_amending() {
+        storing::close(&mut tx, id, RequestState::Withdrawn).await?;
+    }
+    if !grants::end(&mut tx, app, id, Some(actor), &optional_note(note)?).await? {
+        return Err(over());
+    }
+    let request = request::reload(&mut tx, id, app.now()).await?;
     tx.commit().await?;
     Ok(request)
-}
-
-/// Closes the requests whose window has passed undecided.
-pub async fn lapse_overdue(app: &App) -> Result<()> {
-    let (mut tx, now) = (app.db.begin().await?, app.now());
-    let lapsed = sqlx::query_scalar!(
-        "UPDATE requests SET state = 'lapsed'
-         WHERE state IN ('awaiting_supervisor', 'awaiting_admin', 'changes_requested') AND ends_at <= $1 RETURNING id",
-        now,
-    );
-    for id in lapsed.fetch_all(&mut *tx).await? {
-        Entry::new(EntryKind::Decision, "closed it, as its window had passed undecided")
-            .on(id)
-            .write(&mut tx, now)
-            .await?;
-        let notice = Notice::new("Lapsed", "The window of this request passed before it was decided.");
-        notice
-            .closing("If you still need it, file a new request.")
-            .send(&mut tx, now, app.zone(), id, &[Audience::Requesters])
-            .await?;
-    }
-    Ok(tx.commit().await?)
 }

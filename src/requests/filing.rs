@@ -1,22 +1,23 @@
-//! Saving a draft, filing a request, and editing one.
+//! Saving a draft, filing a request, editing one, and amending its grant.
 
 use serde::Deserialize;
 use sqlx::PgConnection;
-use sqlx::types::Json;
 
-use super::assess::{Assessment, Assessor};
+use super::assess::Assessment;
 use super::check::{self, Subject};
 use super::deciding::{self, Basis};
+use super::examine::{Examined, Examiner};
 use super::request::{self, Request};
-use super::{RequestInput, view};
+use super::storing::{self, Checked};
+use super::{RequestInput, attachments, granting, steps};
 use crate::access::{Actor, require};
 use crate::app::App;
 use crate::audit::{Entry, EntryKind};
 use crate::error::{Error, Result};
-use crate::grants::{self, Lane};
+use crate::grants::Lane;
 use crate::notify::{Audience, Notice};
-use crate::policy::{self, Parties};
-use crate::values::{Kind, Problems, RequestId, RequestState, Terms, text};
+use crate::policy::Parties;
+use crate::values::{Kind, Office, Problems, RequestId, RequestState, text};
 
 const LONGEST_KEY: usize = 255;
 
@@ -29,13 +30,6 @@ pub enum Filing {
     Draft,
     /// An admin files and approves in one step.
     Direct,
-}
-
-/// Input that is fit to store: as a draft if there are no `terms`.
-struct Checked {
-    subject: Subject,
-    reason: String,
-    terms: Option<Terms>,
 }
 
 /// With `key`, a repeat of the same input gives the first request again.
@@ -53,42 +47,21 @@ async fn file_once(
     key: Option<&str>,
 ) -> Result<Request> {
     actor.require_write()?;
-    let mut tx = app.db.begin().await?;
+    let mut tx = granting::begin(app, input.kind).await?;
     if let Some(id) = earlier_with_key(&mut tx, actor, key, input).await? {
         return request::find(&mut tx, actor, id, app.now()).await;
     }
-    grants::hold_members(&mut tx).await?;
     let checked = check(&mut tx, app, actor, input, None, filing).await?;
-    let Subject { kind, share, owner } = &checked.subject;
-    let (title, words) = checked.title_and_words();
-    let id = sqlx::query_scalar!(
-        "INSERT INTO requests (kind, state, share_id, group_id, filed_by, owner_id, title, reason, draft, terms, starts_at, ends_at,
-                               words, idempotency_key, idempotency_sum, created_at)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, array_to_tsvector($13), $14, $15, $16) RETURNING id",
-        *kind as _,
-        checked.state() as _,
-        share.id.0,
-        share.group_id.0,
-        actor.id.0,
-        owner.id.0,
-        title,
-        checked.reason,
-        checked.terms.is_none().then_some(Json(input)) as _,
-        checked.terms.as_ref().map(Json) as _,
-        checked.terms.as_ref().and_then(|terms| terms.starts_at),
-        checked.terms.as_ref().map(|terms| terms.ends_at),
-        &words,
-        key,
-        key.map(|_| input.digest()),
-        app.now(),
-    );
-    let id = id.fetch_one(&mut *tx).await?;
-    let request = submit(&mut tx, app, actor, id, filing, None).await?;
+    let id = storing::store(&mut tx, app, actor, None, &checked, input, key).await?;
+    attachments::attach(&mut tx, actor, id, &input.attachments).await?;
+    let request = submit(&mut tx, app, actor, id, checked.examined, filing, None).await?;
     tx.commit().await?;
     Ok(request)
 }
 
 /// `change` turns the request's present input into the new one. Any edit voids the approvals so far.
+///
+/// For a granted request this is an amendment. The grant stays as it is until that is approved.
 pub async fn edit(
     app: &App,
     actor: &Actor,
@@ -97,93 +70,102 @@ pub async fn edit(
     filing: Filing,
     change: impl FnOnce(RequestInput) -> Result<RequestInput>,
 ) -> Result<Request> {
-    let mut tx = app.db.begin().await?;
-    grants::hold_members(&mut tx).await?;
+    let mut tx = granting::begin_for(app, id).await?;
     let old = request::lock(&mut tx, actor, id, app.now()).await?;
-    require(old.parties().is_requester(actor), "Only the person who filed or owns a request can edit it.")?;
-    if old.state == RequestState::Approved {
-        return Err(Error::conflict("This is already granted. To change it, end it early and file a new request."));
-    }
-    let editable = old.state.is_open() || old.state == RequestState::Draft;
-    deciding::require_current(&mut tx, &old, Basis { revision, state: None }, editable).await?;
-    let input = change(old.to_input(old.asked.as_ref(), actor.zone))?;
+    require_editable(&mut tx, actor, &old, revision).await?;
+
+    let input = change(old.to_input(old.editable_terms().as_ref(), actor.zone))?;
     if input.kind != Some(old.kind) {
         return Err(Error::invalid("kind", "The kind cannot change. File a new request instead."));
     }
-    let filing = if old.draft.is_some() { filing } else { Filing::File };
+    let filing = if old.draft.is_none() && filing == Filing::Draft { Filing::File } else { filing };
     let checked = check(&mut tx, app, actor, &input, Some(&old), filing).await?;
-    let changes = checked.changes_from(&old, app);
-    if changes.is_empty() && old.state.awaits_decision() {
+    let mut changes = checked.changes_from(&old, app);
+    changes.extend(
+        attachments::attach(&mut tx, actor, id, &input.attachments)
+            .await?
+            .into_iter()
+            .map(|name| format!("Attached {name}")),
+    );
+    if changes.is_empty() && (old.state.awaits_decision() || old.state == RequestState::Approved) {
         return Ok(old);
     }
-    let Subject { share, owner, .. } = &checked.subject;
-    let (title, words) = checked.title_and_words();
-    sqlx::query!(
-        "UPDATE requests SET state = $2, share_id = $3, group_id = $4, owner_id = $5, title = $6, reason = $7, draft = $8, terms = $9,
-                starts_at = $10, ends_at = $11, words = array_to_tsvector($12), approved_terms = NULL, revision = revision + 1,
-                created_at = CASE WHEN state = 'draft' THEN $13 ELSE created_at END
-         WHERE id = $1",
-        id.0,
-        checked.state() as _,
-        share.id.0,
-        share.group_id.0,
-        owner.id.0,
-        title,
-        checked.reason,
-        checked.terms.is_none().then_some(Json(&input)) as _,
-        checked.terms.as_ref().map(Json) as _,
-        checked.terms.as_ref().and_then(|terms| terms.starts_at),
-        checked.terms.as_ref().map(|terms| terms.ends_at),
-        &words,
-        app.now(),
-    )
-    .execute(&mut *tx)
-    .await?;
-    let request = submit(&mut tx, app, actor, id, filing, old.draft.is_none().then(|| changes.join("\n"))).await?;
+    storing::store(&mut tx, app, actor, Some(id), &checked, &input, None).await?;
+    let request =
+        submit(&mut tx, app, actor, id, checked.examined, filing, old.draft.is_none().then(|| changes.join("\n")))
+            .await?;
     tx.commit().await?;
     Ok(request)
+}
+
+async fn require_editable(db: &mut PgConnection, actor: &Actor, old: &Request, revision: i32) -> Result<()> {
+    let is_theirs = if old.grant.is_some() { old.is_run_by(actor) } else { old.parties().is_requester(actor) };
+    require(
+        is_theirs,
+        "Only the person who filed or owns a request can edit it, and those who run the group can amend its grant.",
+    )?;
+    match (old.linked_to, old.kind) {
+        _ if old.grant.is_none() || old.may_edit(actor) => {
+            deciding::require_current(db, old, Basis { revision, step: None }, old.may_edit(actor)).await
+        }
+        (Some(parent), _) => Err(Error::conflict(format!("This belongs to request #{parent}. Amend that one."))),
+        (_, Kind::Allocation) => {
+            Err(Error::conflict("This has been carried out. Ask for a change to the share instead."))
+        }
+        _ => Err(Error::conflict("The grant has ended, so it cannot be amended. Ask again instead.")),
+    }
 }
 
 /// What a form shows beside itself while it is filled in.
 pub struct Preview {
     pub assessment: Assessment,
-    /// Each step, and the names of those who can take it.
-    pub deciders: Vec<(RequestState, Vec<String>)>,
+    /// Each step, and the names of those who can take it. With none, it takes effect at once.
+    pub deciders: Vec<(Office, Vec<String>)>,
 }
 
-pub async fn preview(app: &App, actor: &Actor, input: &RequestInput) -> Result<Preview> {
+pub async fn preview(app: &App, actor: &Actor, input: &RequestInput, editing: Option<RequestId>) -> Result<Preview> {
     let db = &mut *app.db.acquire().await?;
-    let subject = check::subject(db, actor, input).await?;
-    require_may_choose_owner(actor, &subject, None)?;
+    let old = match editing {
+        Some(id) => Some(request::find(db, actor, id, app.now()).await?),
+        None => None,
+    };
+    let subject = &check::subject(db, app, actor, input).await?;
+    require_may_choose(actor, subject, old.as_ref())?;
     let mut problems = Problems::default();
-    let terms = subject.read_terms(app, actor, input, None, &mut problems)?;
-    let terms = problems.finish(terms)?;
-    let assessor = Assessor { app, subject: &subject, zone: actor.zone, commands_for: None };
-    let assessment = assessor.assess(db, &terms, &mut Vec::new()).await?;
+    let examined = Examiner { app, actor, subject, old: old.as_ref() }.examine(db, input, false, &mut problems).await?;
+    let Examined { terms, mut assessment, offices, provisions, .. } = problems.finish(examined)?;
+    assessment.warnings.extend(provisions.in_words());
+
     let parties = Parties {
-        group: subject.share.group_id,
         filed_by: actor.id,
+        amended_by: None,
         owner: subject.owner.id,
+        holder: None,
         named: terms.ask.users(),
     };
     let mut deciders = Vec::new();
-    let steps = std::iter::successors(Some(policy::first_step(subject.kind)), |step| Some(policy::step_after(*step)));
-    for step in steps
-        .take_while(|step| step.awaits_decision())
-        .filter(|step| !endorses(actor, &parties, *step))
-        .collect::<Vec<_>>()
-    {
-        deciders.push((step, view::deciders(db, &parties, step).await?));
+    for office in offices.into_iter().filter(|office| !endorses(actor, office)).collect::<Vec<_>>() {
+        let names =
+            steps::deciders(db, app, &parties, &office, false).await?.into_iter().map(|holder| holder.name).collect();
+        deciders.push((office, names));
     }
     Ok(Preview { assessment, deciders })
 }
 
 /// A supervisor who files for their own group has thereby endorsed it.
-fn endorses(actor: &Actor, parties: &Parties, step: RequestState) -> bool {
-    step == RequestState::AwaitingSupervisor && actor.supervises(parties.group)
+fn endorses(actor: &Actor, office: &Office) -> bool {
+    matches!(office, Office::Supervisor(group) if actor.supervises(*group))
 }
 
-fn require_may_choose_owner(actor: &Actor, subject: &Subject, old: Option<&Request>) -> Result<()> {
+fn require_may_choose(actor: &Actor, subject: &Subject, old: Option<&Request>) -> Result<()> {
+    if let Some(old) = old.filter(|old| old.grant.is_some()) {
+        // Whoever may amend a grant may hand it over, as that is approved again.
+        return if old.share.id == subject.share.id {
+            Ok(())
+        } else {
+            Err(Error::invalid("share", "A grant stays with its share. Ask again for the other one."))
+        };
+    }
     let is_filer = old.is_none_or(|old| old.filed_by == actor.id);
     if subject.owner.id == actor.id || is_filer && actor.manages(subject.share.group_id) {
         return Ok(());
@@ -202,50 +184,46 @@ async fn check(
     old: Option<&Request>,
     filing: Filing,
 ) -> Result<Checked> {
-    let subject = check::subject(db, actor, input).await?;
-    require_may_choose_owner(actor, &subject, old)?;
+    let subject = check::subject(db, app, actor, input).await?;
+    require_may_choose(actor, &subject, old)?;
     let mut problems = Problems::default();
     let reason = text::paragraphs(input.reason.as_deref().unwrap_or_default());
     if filing == Filing::Draft {
         let reason = problems.check("reason", reason);
-        return Ok(Checked { subject, reason: problems.finish(reason)?, terms: None });
+        return Ok(Checked { subject, reason: problems.finish(reason)?, examined: None });
     }
-    let terms = subject.read_terms(app, actor, input, old.and_then(|old| old.asked.as_ref()), &mut problems)?;
     let reason = problems.check("reason", text::required(reason, "Say why you need this. The approver decides on it."));
-    if let Some(terms) = &terms {
-        let assessor = Assessor { app, subject: &subject, zone: actor.zone, commands_for: None };
-        match assessor.assess(db, terms, &mut Vec::new()).await {
-            Err(Error::Invalid(more)) => problems.0.extend(more.0),
-            Err(Error::NodesTaken { .. }) if !problems.is_empty() => {}
-            assessed => drop(assessed?),
-        }
-    }
-    let (terms, reason) = problems.finish(terms.zip(reason))?;
-    Ok(Checked { subject, reason, terms: Some(terms) })
+    let examined = Examiner { app, actor, subject: &subject, old }.examine(db, input, true, &mut problems).await?;
+    // In the order of the form.
+    problems.0.sort_by_key(|problem| (problem.field.starts_with("answers."), problem.field == "reason"));
+    let (examined, reason) = problems.finish(examined.zip(reason))?;
+    Ok(Checked { subject, reason, examined: Some(examined) })
 }
 
 impl Checked {
-    fn state(&self) -> RequestState {
-        if self.terms.is_some() { policy::first_step(self.subject.kind) } else { RequestState::Draft }
-    }
-
-    fn title_and_words(&self) -> (String, Vec<String>) {
-        let Subject { kind, share, owner } = &self.subject;
-        let title = self.terms.as_ref().map_or_else(|| format!("Draft {}", kind.word()), |terms| terms.ask.title());
-        let words = text::words(&[&title, kind.word(), &share.name, &owner.login, &owner.name, &self.reason].join(" "));
-        (title, words)
-    }
-
     fn changes_from(&self, old: &Request, app: &App) -> Vec<String> {
-        let Subject { share, owner, .. } = &self.subject;
-        let mut changes =
-            old.asked.iter().zip(&self.terms).flat_map(|(old, new)| old.changes(new, app.zone())).collect::<Vec<_>>();
-        if changes.is_empty() && old.asked != self.terms {
-            changes.push("The times changed by less than a minute".into());
+        let (Subject { share, owner, .. }, Some((before, new))) =
+            (&self.subject, old.editable_terms().zip(self.examined.as_ref()))
+        else {
+            return Vec::new();
+        };
+        let mut changes = before.changes(&new.terms, app.zone());
+        if changes.is_empty() && before != new.terms {
+            changes.push("The terms changed slightly".into());
         }
-        changes.extend((share.id != old.share.id).then(|| format!("Share: {} → {}", old.share.name, share.name)));
+        changes.extend((share.name != old.share.name).then(|| format!("Share: {} → {}", old.share.name, share.name)));
+        changes.extend(
+            (share.group_id != old.share.group_id).then(|| format!("Group: {} → {}", old.share.group, share.group)),
+        );
+        changes.extend(
+            (share.cluster != old.share.cluster).then(|| format!("Cluster: {} → {}", old.share.cluster, share.cluster)),
+        );
         changes.extend((owner.id != old.owner.id).then(|| format!("Owner: {} → {}", old.owner.name, owner.name)));
         changes.extend((self.reason != old.reason).then(|| format!("Reason changed. It was: {}", old.reason)));
+        let answers = old.answers.iter().zip(&new.answers).filter(|(old, new)| old.text != new.text);
+        changes.extend(
+            answers.map(|(old, _)| format!("The answer to “{}” changed. It was: {}", old.question.label, old.text)),
+        );
         changes
     }
 }
@@ -256,41 +234,64 @@ async fn submit(
     app: &App,
     actor: &Actor,
     id: RequestId,
+    examined: Option<Examined>,
     filing: Filing,
     edits: Option<String>,
 ) -> Result<Request> {
     let now = app.now();
-    let mut request = request::find(db, actor, id, now).await?;
-    let Some(terms) = request.asked.clone() else { return Ok(request) };
-    let (entry, verb) = match edits {
-        Some(edits) => (Entry::new(EntryKind::Edit, "edited it").note(edits), "edited"),
-        None => (Entry::new(EntryKind::Edit, "filed it"), "filed"),
+    let mut request = request::reload(db, id, now).await?;
+    let Some(Examined { terms, is_less, overridden, .. }) = examined else { return Ok(request) };
+    let verb = if request.grant.is_some() {
+        "amended"
+    } else if edits.is_some() {
+        "edited"
+    } else {
+        "filed"
     };
+    let entry = Entry::new(EntryKind::Edit, format!("{verb} it")).note(edits.unwrap_or_default());
     entry.by(actor).on(id).making_revision(request.revision).write(db, now).await?;
+    if let Some(note) = overridden {
+        Entry::new(EntryKind::Decision, "overrode a rule").by(actor).on(id).note(note).write(db, now).await?;
+    }
+    for office in request.offices.iter().filter(|office| office.is_supervisor() && !endorses(actor, office)) {
+        if steps::deciders(db, app, &request.parties(), office, false).await?.is_empty() {
+            return Err(Error::invalid(
+                "share",
+                "A supervisor has to approve this, and the group has none. Ask a site admin to name one.",
+            ));
+        }
+    }
 
-    if endorses(actor, &request.parties(), request.state) {
-        request.state =
-            deciding::record_approval(db, app, actor, &request, &terms, "endorsed it, as the group's supervisor", "")
-                .await?;
-    } else if request.state == RequestState::AwaitingSupervisor
-        && view::deciders(db, &request.parties(), request.state).await?.is_empty()
-    {
-        let message =
-            format!("A supervisor has to approve this, and {} has none. Ask a site admin to name one.", request.group);
-        return Err(Error::invalid("share", message));
+    let (lead, berth) = (format!("{} {verb} this {}.", actor.name, request.kind.word()), Actor::console(app.zone()));
+    if request.offices.is_empty() {
+        let summary = if is_less {
+            "applied it at once, as it asks for nothing more"
+        } else {
+            "approved it at once, by the site's rules"
+        };
+        steps::pass(db, app, &berth, &mut request, &terms, summary, "").await?;
     }
-    if filing == Filing::Direct {
-        request.parties().check_direct_grant(actor, request.state)?;
-        deciding::record_approval(db, app, actor, &request, &terms, "granted it directly, as an admin", "").await?;
-        deciding::grant(db, app, actor, &request, &terms, "").await?;
-        return request::find(db, actor, id, now).await;
+    while request.waits_on().is_some_and(|office| endorses(actor, office)) {
+        steps::pass(db, app, actor, &mut request, &terms, "endorsed it, as the group's supervisor", "").await?;
     }
-    let lead = format!("{} {verb} this {}.", actor.name, request.kind.word());
-    deciding::ask_deciders(db, app, &request, request.state, &lead).await?;
-    let receipt = Notice::new(request.state.label(), lead)
-        .quoting(&request.reason)
-        .closing("You will get a mail when it is decided.");
-    receipt.send(db, now, app.zone(), id, &[Audience::Requesters]).await?;
+    if filing == Filing::Direct && request.waits_on().is_some() {
+        request.parties().check_direct_grant(actor, &request.offices[request.step..])?;
+        steps::pass(db, app, actor, &mut request, &terms, "granted it directly, as an admin", "").await?;
+    }
+    if request.state == RequestState::Approved {
+        let notice =
+            Notice::new(if is_less { "Amended" } else { "Approved" }, format!("{lead} It needs no further approval."));
+        granting::grant(db, app, &berth, &request, &terms, notice).await?;
+        return request::reload(db, id, now).await;
+    }
+    let deciders = steps::ask_deciders(db, app, &request, &lead).await?;
+    let closing = if request.grant.is_some() {
+        "The grant stays as it is until this is decided."
+    } else {
+        "You will get a mail when it is decided."
+    };
+    let receipt = Notice::new(request.standing(), lead).quoting(&request.reason).closing(closing);
+    receipt.except(deciders).send(db, now, app.zone(), id, &[Audience::Requesters]).await?;
     Ok(request)
 }
 

@@ -1,5 +1,7 @@
 //! A request as a form or the API gives it, and reading its terms.
 
+use std::collections::BTreeMap;
+
 use chrono::TimeDelta;
 use chrono_tz::Tz;
 use itertools::Itertools;
@@ -9,7 +11,7 @@ use sha2::{Digest, Sha256};
 use super::Request;
 use crate::values::text::{given, grouped, list};
 use crate::values::time::{self, Edge};
-use crate::values::{AmountsInput, Ask, JobId, Kind, Name, Problems, Scope, Terms, Time, Typed};
+use crate::values::{Action, AmountsInput, Ask, BudgetInput, JobId, Kind, Name, Problems, Scope, Terms, Time, Typed};
 
 const MOST_NAMED: usize = 1000;
 pub(super) const FURTHEST_END: TimeDelta = TimeDelta::days(5 * 366);
@@ -30,6 +32,8 @@ pub struct RequestInput {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub users: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub raise_limits: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub jobs: Option<Vec<Typed>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub level: Option<String>,
@@ -37,12 +41,47 @@ pub struct RequestInput {
     pub ceiling: Option<AmountsInput>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub per_member: Option<AmountsInput>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub action: Option<Action>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub account: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub qos: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub priority_factor: Option<Typed>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub entitlement: Option<AmountsInput>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget: Option<BudgetInput>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub members: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub add_members: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remove_members: Option<Vec<String>>,
+    /// To the site's questions, by their ids.
+    pub answers: BTreeMap<String, Typed>,
+    /// The ids of uploaded files. They are no part of what makes one filing a repeat of another.
+    #[serde(skip_serializing)]
+    pub attachments: Vec<i64>,
+    /// An admin's reason to go against the site's rules.
+    #[serde(rename = "override", skip_serializing_if = "Option::is_none")]
+    pub overrule: Option<String>,
 }
 
 /// What reading terms depends on.
 pub(super) struct Reading<'a> {
     pub kind: Kind,
     pub owner: &'a Name,
+    pub members: &'a [Name],
     /// Lowest first.
     pub levels: &'a [Name],
     pub zone: Tz,
@@ -57,9 +96,19 @@ impl Request {
         (input.share, input.owner) = (Some(self.share.name.to_string()), Some(self.owner.login.to_string()));
         let Some(terms) = terms else { return input };
         input.starts_at = terms.starts_at.map(|start| time::to_input(start, zone, Edge::Start));
-        input.ends_at = Some(time::to_input(terms.ends_at, zone, Edge::End));
+        input.ends_at = (terms.ends_at != time::NEVER).then(|| time::to_input(terms.ends_at, zone, Edge::End));
+        let answered = self.answers.iter().filter(|answer| !answer.text.is_empty());
+        input.answers = answered.map(|answer| (answer.question.id.to_string(), Typed::of(&answer.text))).collect();
         match &terms.ask {
-            Ask::Reservation { partition, nodes, users } => {
+            Ask::Allocation(allocation) => {
+                input.fill_allocation(allocation);
+                if allocation.action == Action::New {
+                    (input.group, input.cluster) =
+                        (Some(self.share.group.clone()), Some(self.share.cluster.to_string()));
+                }
+            }
+            Ask::Reservation { partition, nodes, users, raise_limits } => {
+                input.raise_limits = raise_limits.then_some(true);
                 (input.partition, input.nodes) = (Some(partition.to_string()), Some(Typed::of(nodes)));
                 input.users = Some(users.iter().map(Name::to_string).collect());
             }
@@ -86,7 +135,14 @@ impl RequestInput {
             Kind::Reservation => self.reservation(reading.owner, problems),
             Kind::Boost => self.boost(reading.levels, problems),
             Kind::Exception => self.exception(problems),
+            Kind::Allocation => self.allocation(reading.members, problems),
         };
+        if self.action.is_some_and(|action| action != Action::New) && given(&self.starts_at).is_some() {
+            problems.add("starts_at", "This takes effect on approval. Only a new share has a start of its own.");
+        }
+        if self.action.is_some_and(Action::is_permanent) && given(&self.ends_at).is_none() {
+            return Some(Terms { starts_at: None, ends_at: time::NEVER, ask: ask?, links: Vec::new() });
+        }
         let starts_at = given(&self.starts_at).map(|text| time::parse(text, reading.zone, Edge::Start)).transpose();
         let starts_at = problems.check("starts_at", starts_at);
         let ends_at = given(&self.ends_at).ok_or_else(|| "Enter the date on which it ends.".to_owned());
@@ -100,22 +156,34 @@ impl RequestInput {
             end if end > reading.now + FURTHEST_END => Err("The end must be within five years.".into()),
             end => Ok(end),
         });
-        Some(Terms { ends_at: problems.check("ends_at", ends_at)?, starts_at: starts_at?, ask: ask? })
+        Some(Terms {
+            ends_at: problems.check("ends_at", ends_at)?,
+            starts_at: starts_at?,
+            ask: ask?,
+            links: Vec::new(),
+        })
     }
 
     fn refuse_fields_of_other_kinds(&self, kind: Kind, problems: &mut Problems) {
-        let fields = [
-            ("partition", self.partition.is_some(), Kind::Reservation),
-            ("nodes", self.nodes.is_some(), Kind::Reservation),
-            ("users", self.users.is_some(), Kind::Reservation),
-            ("jobs", self.jobs.is_some(), Kind::Boost),
-            ("level", self.level.is_some(), Kind::Boost),
-            ("ceiling", self.ceiling.is_some(), Kind::Exception),
-            ("per_member", self.per_member.is_some(), Kind::Exception),
-        ];
-        for (field, _, belongs_to) in fields.into_iter().filter(|(_, given, belongs_to)| *given && *belongs_to != kind)
+        let own = match kind {
+            Kind::Reservation => "partition nodes users raise_limits",
+            Kind::Boost => "jobs level",
+            Kind::Exception => "ceiling per_member",
+            Kind::Allocation => {
+                "action name account qos parent priority_factor entitlement ceiling per_member budget members add_members remove_members"
+            }
+        };
+        let known = "kind share group cluster reason owner starts_at ends_at answers override"
+            .split(' ')
+            .chain(own.split(' '))
+            .collect_vec();
+        for field in serde_json::json!(self)
+            .as_object()
+            .into_iter()
+            .flat_map(|fields| fields.keys())
+            .filter(|field| !known.contains(&field.as_str()))
         {
-            problems.add(field, format!("Only the kind {} has this field.", belongs_to.word()));
+            problems.add(field, format!("The kind {} does not have this field.", kind.word()));
         }
     }
 
@@ -131,7 +199,12 @@ impl RequestInput {
                 named(users, "Choose at least one person who may use the nodes.", |login| Name::identifier(login))
             }
         };
-        Some(Ask::Reservation { users: problems.check("users", users)?, partition: partition?, nodes: nodes? })
+        Some(Ask::Reservation {
+            users: problems.check("users", users)?,
+            partition: partition?,
+            nodes: nodes?,
+            raise_limits: self.raise_limits == Some(true),
+        })
     }
 
     fn boost(&self, levels: &[Name], problems: &mut Problems) -> Option<Ask> {
@@ -160,13 +233,24 @@ impl RequestInput {
             return None;
         };
         let before = problems.0.len();
-        let amounts = amounts.check(scope.field(), problems);
+        let changes = amounts.changes(scope.field(), problems);
+        for (resource, _) in changes.iter().filter(|(_, amount)| amount.is_none()) {
+            problems.add(
+                &format!("{}.{}", scope.field(), resource.field()),
+                "An exception raises a limit to a number. Enter one, or leave this out.",
+            );
+        }
+        let amounts = changes.into_iter().filter_map(|(resource, amount)| Some((resource, amount?))).collect();
         (problems.0.len() == before).then_some(Ask::Exception { scope: *scope, amounts })
     }
 }
 
 /// A list of people or jobs, sorted and without repeats.
-fn named<T, U: Ord>(typed: &[T], if_empty: &str, parse: impl Fn(&T) -> Result<U, String>) -> Result<Vec<U>, String> {
+pub(super) fn named<T, U: Ord>(
+    typed: &[T],
+    if_empty: &str,
+    parse: impl Fn(&T) -> Result<U, String>,
+) -> Result<Vec<U>, String> {
     match typed.len() {
         0 => Err(if_empty.into()),
         1..=MOST_NAMED => typed.iter().map(parse).process_results(|items| items.sorted().dedup().collect()),

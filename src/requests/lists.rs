@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use serde::Deserialize;
-use sqlx::QueryBuilder;
+use sqlx::{Postgres, QueryBuilder};
 
 use super::request::{self, Request};
 use crate::access::Actor;
@@ -13,7 +13,7 @@ use crate::values::{Kind, Listing, PAGE_SIZE, RequestId, RequestState};
 
 const MOST_SEARCH_WORDS: usize = 20;
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Filter {
     /// Words that must all occur, each as the start of a word; or a request's number.
@@ -21,6 +21,7 @@ pub struct Filter {
     pub kind: Option<Kind>,
     pub state: Option<RequestState>,
     pub share: Option<String>,
+    pub group: Option<String>,
     /// Only what the caller filed or owns.
     pub mine: bool,
     pub cursor: Option<i64>,
@@ -28,40 +29,66 @@ pub struct Filter {
 
 /// Newest first.
 pub async fn list(app: &App, actor: &Actor, filter: &Filter) -> Result<Listing<Request>> {
-    // Built for the filters in use, so that each combination gets a plan of its own.
-    let mut query = QueryBuilder::new("SELECT id FROM requests WHERE (state <> 'draft' OR filed_by = ");
-    query.push_bind(actor.id).push(")");
-    if filter.mine || !actor.reads_all() {
-        query.push(" AND (filed_by = ").push_bind(actor.id).push(" OR owner_id = ").push_bind(actor.id);
-        query
-            .push(" OR group_id = ANY(")
-            .push_bind(if filter.mine { Vec::new() } else { actor.group_ids() })
-            .push("))");
-    }
-    if let Some(kind) = filter.kind {
-        query.push(" AND kind = ").push_bind(kind);
-    }
-    if let Some(state) = filter.state {
-        query.push(" AND state = ").push_bind(state);
-    }
-    if let Some(share) = given(&filter.share) {
-        query.push(" AND share_id = (SELECT id FROM shares WHERE name = ").push_bind(share.to_lowercase()).push(")");
-    }
-    if let Some(cursor) = filter.cursor {
-        query.push(" AND id < ").push_bind(cursor);
-    }
     let search = given(&filter.q);
-    if let Some(search) = search {
-        let words = text::words(search);
-        if words.len() > MOST_SEARCH_WORDS {
-            return Err(Error::invalid("q", format!("Search for at most {MOST_SEARCH_WORDS} words.")));
-        }
-        let number: i64 = search.trim_start_matches('#').parse().unwrap_or(0);
-        let prefixes = (!search.starts_with('#') && !words.is_empty())
-            .then(|| words.iter().map(|word| format!("'{word}':*")).join(" & "));
-        query.push(" AND (id = ").push_bind(number).push(" OR words @@ ").push_bind(prefixes).push("::text::tsquery)");
+    let words = text::words(search.unwrap_or_default());
+    if words.len() > MOST_SEARCH_WORDS {
+        return Err(Error::invalid("q", format!("Search for at most {MOST_SEARCH_WORDS} words.")));
     }
-    query.push(" ORDER BY id DESC LIMIT ").push(PAGE_SIZE + 1);
+    // Built for the filters in use, so that each combination gets a plan of its own.
+    let newest = |query: &mut QueryBuilder<Postgres>| {
+        query.push(" (state <> 'draft' OR filed_by = ").push_bind(actor.id).push(")");
+        if let Some(kind) = filter.kind {
+            query.push(" AND kind = ").push_bind(kind);
+        }
+        if let Some(state) = filter.state {
+            query.push(" AND state = ").push_bind(state);
+        }
+        if let Some(share) = given(&filter.share) {
+            query
+                .push(" AND share_id = (SELECT id FROM shares WHERE name = ")
+                .push_bind(share.to_lowercase())
+                .push(")");
+        }
+        if let Some(group) = given(&filter.group) {
+            query
+                .push(" AND group_id = (SELECT id FROM groups WHERE folded = ")
+                .push_bind(group.to_lowercase())
+                .push(")");
+        }
+        if let Some(cursor) = filter.cursor {
+            query.push(" AND id < ").push_bind(cursor);
+        }
+        if let Some(search) = search {
+            let number: i64 = search.trim_start_matches('#').parse().unwrap_or(0);
+            let prefixes = (!search.starts_with('#') && !words.is_empty())
+                .then(|| words.iter().map(|word| format!("'{word}':*")).join(" & "));
+            query
+                .push(" AND (id = ")
+                .push_bind(number)
+                .push(" OR words @@ ")
+                .push_bind(prefixes)
+                .push("::text::tsquery)");
+        }
+        query.push(" ORDER BY id DESC LIMIT ").push(PAGE_SIZE + 1);
+    };
+    let mut query = QueryBuilder::new("");
+    if actor.reads_all() && !filter.mine {
+        newest(query.push("SELECT id FROM requests WHERE"));
+    } else {
+        // One short walk down an index for each way in. Joined by OR, they would make one walk down the whole table.
+        let groups = if filter.mine { Vec::new() } else { actor.group_ids() };
+        for (column, values) in [("filed_by", vec![actor.id.0]), ("owner_id", vec![actor.id.0]), ("group_id", groups)] {
+            query
+                .push(if column == "filed_by" { "" } else { " UNION " })
+                .push("SELECT id FROM unnest(")
+                .push_bind(values);
+            newest(
+                query.push(format_args!("::bigint[]) way, LATERAL (SELECT id FROM requests WHERE {column} = way AND")),
+            );
+            query.push(") newest");
+        }
+        query.push(" ORDER BY id DESC LIMIT ").push(PAGE_SIZE + 1);
+    }
 
     let db = &mut *app.db.acquire().await?;
     // The best plan for a search depends on how common its words are, so it is not kept.
@@ -86,22 +113,27 @@ pub struct Review {
 /// What waits for `actor`, the soonest needed first. An auditor sees all that waits.
 pub async fn review(app: &App, actor: &Actor, filter: &ReviewFilter, most: i64) -> Result<Review> {
     let (db, skip) = (&mut *app.db.acquire().await?, i64::from(filter.cursor.unwrap_or(0)));
+    // Whose stake bars each mandate: the caller's, but for a supervisor's own, and that of an approver whom they stand in for.
+    let mandates = actor.mandates.iter().map(|mandate| {
+        let (away, is_supervisor) = (mandate.standing_in_for.as_ref(), mandate.office.is_supervisor());
+        let own = (away.is_some() || !is_supervisor).then_some((actor.id, &actor.login));
+        let (ids, logins): (Vec<_>, Vec<_>) =
+            own.into_iter().chain(away.filter(|_| !is_supervisor).map(|away| (away.id, &away.login))).unzip();
+        serde_json::json!({"office": mandate.office.to_string(), "ids": ids, "logins": logins})
+    });
     let rows = sqlx::query!(
-        r#"SELECT id, count(*) OVER () AS "total!" FROM requests
-           WHERE state IN ('awaiting_supervisor', 'awaiting_admin', 'changes_requested') AND ends_at > $1
-             AND CASE state
-                 WHEN 'awaiting_supervisor' THEN $2 OR group_id = ANY($3)
-                 WHEN 'awaiting_admin' THEN $2 OR $4 AND $5 NOT IN (filed_by, owner_id) AND NOT coalesce(terms #> '{ask,users}' ? $6, false)
-                 END
-             AND ($7::request_kind IS NULL OR kind = $7)
-             AND ($8::text IS NULL OR group_id IN (SELECT id FROM groups WHERE strpos(folded, $8) > 0))
-           ORDER BY coalesce(starts_at, created_at), id OFFSET $9 LIMIT $10"#,
+        r#"WITH mandates AS MATERIALIZED (SELECT * FROM jsonb_to_recordset($3) AS m(office text, ids bigint[], logins text[]))
+           SELECT id, count(*) OVER () AS "total!" FROM requests
+           WHERE state IN ('awaiting_supervisor', 'awaiting_admin') AND ends_at > $1
+           AND ($2 OR EXISTS (SELECT FROM mandates WHERE (office = waits_on OR escalated AND office = 'admin' AND state = 'awaiting_admin')
+                              AND NOT ids && ARRAY[filed_by, owner_id, amended_by, (before_amendment ->> 'owner_id')::bigint]
+                              AND NOT coalesce(terms #> '{ask,users}' ?| logins, false)))
+           AND ($4::request_kind IS NULL OR kind = $4)
+           AND ($5::text IS NULL OR group_id IN (SELECT id FROM groups WHERE strpos(folded, $5) > 0))
+           ORDER BY coalesce(starts_at, created_at), id OFFSET $6 LIMIT $7"#,
         app.now(),
         !actor.may_write(),
-        &actor.supervised_groups(),
-        actor.is_admin(),
-        actor.id.0,
-        actor.login,
+        serde_json::Value::from_iter(mandates),
         filter.kind as _,
         given(&filter.group).map(str::to_lowercase),
         skip,
@@ -123,10 +155,10 @@ pub struct Mine {
 pub async fn mine(app: &App, actor: &Actor) -> Result<Mine> {
     let db = &mut *app.db.acquire().await?;
     let ids = sqlx::query_scalar!(
-        r#"(SELECT id AS "id!: RequestId" FROM requests WHERE (filed_by = $1 OR owner_id = $1 AND state <> 'draft')
-              AND state IN ('draft', 'awaiting_supervisor', 'awaiting_admin', 'changes_requested') ORDER BY id DESC LIMIT $3)
+        r#"(SELECT id AS "id!: RequestId" FROM requests WHERE (filed_by = $1 OR owner_id = $1 AND state <> 'draft') AND before_amendment IS NULL
+            AND state IN ('draft', 'awaiting_supervisor', 'awaiting_admin', 'changes_requested') ORDER BY created_at DESC LIMIT $3)
            UNION ALL
-           (SELECT request_id FROM grants WHERE settled_at IS NULL
+           (SELECT request_id FROM grants WHERE settled_at IS NULL AND linked_to IS NULL
               AND share_id = ANY(ARRAY(SELECT id FROM shares WHERE group_id = ANY($4)))
               AND (owner_id = $1 OR ask -> 'users' ? $2 OR ask ->> 'scope' = 'ceiling'
                    AND EXISTS (SELECT FROM share_members WHERE share_id = grants.share_id AND user_id = $1))

@@ -7,7 +7,7 @@ use crate::access::Actor;
 use crate::app::App;
 use crate::capacity::{self, Partition};
 use crate::error::{Error, Result};
-use crate::grants::chain::Chain;
+use crate::grants::chain::{Chain, Whose};
 use crate::jobs::{self, WaitingJob};
 use crate::values::time::{self, Edge};
 use crate::values::{Amounts, Kind, Name, Problems, Typed, Window};
@@ -49,12 +49,13 @@ pub async fn form_options(
         actor.groups.iter().filter(|(group, _)| actor.manages(*group)).map(|(group, _)| group.0).collect();
     let shares = sqlx::query_scalar!(
         "SELECT name FROM shares s LEFT JOIN share_members m ON m.share_id = s.id AND m.user_id = $1
-         WHERE $2 OR s.group_id = ANY($4) AND (m.user_id IS NOT NULL OR s.group_id = ANY($3))
+         WHERE $2 OR s.group_id = ANY($4) AND (m.user_id IS NOT NULL OR s.group_id = ANY($3) OR $5)
          ORDER BY m.user_id IS NULL, parent_id IS NULL, name",
         actor.id.0,
         actor.is_admin(),
         &managed,
         &actor.group_ids(),
+        kind == Kind::Allocation,
     );
     let mut options = FormOptions { shares: shares.fetch_all(&mut *db).await?, ..FormOptions::default() };
     let chosen = options.shares.iter().find(|name| Some(&***name) == share).or(options.shares.first());
@@ -63,21 +64,23 @@ pub async fn form_options(
     let members = sqlx::query!(
         "SELECT u.login, u.cluster_login, u.name FROM share_members m JOIN users u ON u.id = m.user_id
          WHERE m.share_id = $1 AND u.active ORDER BY u.name",
-        share.id.0,
+        share.id as _,
     );
     let members = members.fetch_all(&mut *db).await?;
-    options.may_choose_owner = actor.manages(share.group_id);
+    options.may_choose_owner = actor.manages(share.group_id) && kind != Kind::Allocation;
     let owner = owner.filter(|_| options.may_choose_owner).unwrap_or(&actor.login);
     let owner = members.iter().find(|member| *member.login == *owner).map(|member| &member.cluster_login);
+    let root = Name::root();
     match (kind, owner) {
         (Kind::Reservation, _) => options.partitions = capacity::partitions(db, &share.cluster).await?,
         (Kind::Boost, Some(owner)) => {
-            options.waiting_jobs = jobs::waiting(db, &share.cluster, &share.account, owner).await?
+            options.waiting_jobs = jobs::waiting(db, &share.cluster, &share.carrier.account, owner).await?
         }
-        (Kind::Boost, None) => {}
+        (Kind::Boost, None) | (Kind::Allocation, _) => {}
         (Kind::Exception, _) => {
-            let mut chain =
-                Chain::load(db, &share.cluster, &share.account, owner.unwrap_or(&Name::root()), app.now()).await?;
+            let whose =
+                Whose { cluster: &share.cluster, carrier: &share.carrier, login: owner.unwrap_or(&root), except: None };
+            let mut chain = Chain::load(db, whose, app.now()).await?;
             (options.ceiling, options.per_member) = (chain.ceilings.swap_remove(0).standing, chain.member.standing);
         }
     }

@@ -6,18 +6,22 @@ use super::RequestInput;
 use crate::access::Actor;
 use crate::app::App;
 use crate::error::{Error, Result};
-use crate::grants::Grant;
-use crate::policy::Parties;
-use crate::values::{GroupId, Kind, Name, RequestId, RequestState, ShareId, Terms, Time, UserId, Window};
+use crate::grants::{Grant, GrantState};
+use crate::policy::{Answer, Parties, Provisions};
+use crate::values::{
+    Ask, Carrier, GroupId, Kind, Name, Office, RequestId, RequestState, ShareId, Terms, Time, UserId, Window,
+};
 
 /// The share that a request is on.
 #[derive(Clone)]
 pub struct OnShare {
-    pub id: ShareId,
+    /// `None` while the request asks for it to be made.
+    pub id: Option<ShareId>,
     pub name: Name,
     pub cluster: Name,
-    pub account: Name,
+    pub carrier: Carrier,
     pub group_id: GroupId,
+    pub group: String,
 }
 
 #[derive(Clone)]
@@ -30,6 +34,8 @@ pub struct Owner {
 
 pub struct Granted {
     pub status: Grant,
+    pub ask: Ask,
+    pub holder: UserId,
     /// The scheduler's words, or a remark.
     pub detail: String,
     pub retry_at: Option<Time>,
@@ -44,10 +50,12 @@ pub struct Request {
     pub revision: i32,
     pub title: String,
     pub reason: String,
+    pub answers: Vec<Answer>,
     pub created_at: Time,
     pub share: OnShare,
-    pub group: String,
+    pub linked_to: Option<RequestId>,
     pub filed_by: UserId,
+    pub amended_by: Option<UserId>,
     pub filer_login: Name,
     pub filer_name: String,
     pub owner: Owner,
@@ -56,6 +64,12 @@ pub struct Request {
     pub asked: Option<Terms>,
     /// What the approvals so far allow.
     pub approved: Option<Terms>,
+    pub provisions: Provisions,
+    /// Who has to approve, in order, and how many of them have.
+    pub offices: Vec<Office>,
+    pub step: usize,
+    /// It has waited too long, and admins have been told.
+    pub escalated: bool,
     pub grant: Option<Granted>,
 }
 
@@ -65,19 +79,85 @@ impl Request {
         self.approved.as_ref().or(self.asked.as_ref())
     }
 
+    /// The grant as it is, whatever an amendment asks.
+    pub fn granted_terms(&self) -> Option<Terms> {
+        let Granted { status, ask, .. } = self.grant.as_ref()?;
+        let links =
+            self.approved.iter().filter(|_| !self.is_amending()).flat_map(|terms| terms.links.clone()).collect();
+        Some(Terms {
+            starts_at: Some(status.window.starts_at),
+            ends_at: status.window.ends_at,
+            ask: ask.clone(),
+            links,
+        })
+    }
+
+    /// What an edit starts from.
+    pub fn editable_terms(&self) -> Option<Terms> {
+        self.granted_terms().filter(|_| !self.is_amending()).or_else(|| self.asked.clone())
+    }
+
+    pub fn is_amending(&self) -> bool {
+        self.grant.is_some() && self.state.is_open()
+    }
+
+    /// It has a grant that can still be ended or amended.
+    pub fn is_live(&self) -> bool {
+        self.kind != Kind::Allocation
+            && self.grant.as_ref().is_some_and(|grant| grant.status.state != GrantState::Ended)
+    }
+
+    pub fn waits_on(&self) -> Option<&Office> {
+        self.offices.get(self.step).filter(|_| self.state.awaits_decision())
+    }
+
+    /// Its state in words, naming who is awaited.
+    pub fn standing(&self) -> &'static str {
+        match self.waits_on() {
+            Some(Office::ItAdmin(_)) => "Awaiting IT admin",
+            Some(Office::Committee(_)) => "Awaiting committee",
+            _ => self.state.label(),
+        }
+    }
+
     pub(super) fn filed_terms(&self) -> Result<&Terms> {
         self.terms().ok_or_else(|| Error::conflict("This is still a draft. File it or discard it."))
     }
 
     pub(super) fn parties(&self) -> Parties<'_> {
-        let named = self.asked.as_ref().map_or(&[][..], |terms| terms.ask.users());
-        Parties { group: self.share.group_id, filed_by: self.filed_by, owner: self.owner.id, named }
+        Parties {
+            filed_by: self.filed_by,
+            amended_by: self.amended_by,
+            owner: self.owner.id,
+            holder: self.grant.as_ref().map(|grant| grant.holder),
+            named: self.asked.as_ref().map_or(&[][..], |terms| terms.ask.users()),
+        }
+    }
+
+    /// Those who may end or amend its grant.
+    pub(super) fn is_run_by(&self, actor: &Actor) -> bool {
+        actor.may_write() && (self.parties().is_requester(actor) || actor.manages(self.share.group_id))
+    }
+
+    pub(super) fn may_edit(&self, actor: &Actor) -> bool {
+        match self.grant {
+            Some(_) => self.is_live() && self.linked_to.is_none() && self.is_run_by(actor),
+            None => {
+                actor.may_write()
+                    && self.parties().is_requester(actor)
+                    && (self.state.is_open() || self.draft.is_some())
+            }
+        }
     }
 
     fn is_visible_to(&self, actor: &Actor) -> bool {
         match self.state {
             RequestState::Draft => actor.id == self.filed_by,
-            _ => actor.sees(self.share.group_id) || self.parties().is_requester(actor),
+            _ => {
+                actor.sees(self.share.group_id)
+                    || self.parties().is_requester(actor)
+                    || self.offices.iter().any(|office| actor.holds(office))
+            }
         }
     }
 }
@@ -87,7 +167,14 @@ pub async fn get(app: &App, actor: &Actor, id: RequestId) -> Result<Request> {
 }
 
 pub(super) async fn find(db: &mut PgConnection, actor: &Actor, id: RequestId, now: Time) -> Result<Request> {
-    load(db, &[id], now).await?.pop().filter(|request| request.is_visible_to(actor)).ok_or(Error::NotFound)
+    reload(db, id, now)
+        .await
+        .and_then(|request| if request.is_visible_to(actor) { Ok(request) } else { Err(Error::NotFound) })
+}
+
+/// For a caller who has found it before.
+pub(super) async fn reload(db: &mut PgConnection, id: RequestId, now: Time) -> Result<Request> {
+    load(db, &[id], now).await?.pop().ok_or(Error::NotFound)
 }
 
 /// Like `find`, and nobody else changes it until the transaction ends.
@@ -104,26 +191,32 @@ pub(super) async fn load(db: &mut PgConnection, ids: &[RequestId], now: Time) ->
         return Ok(Vec::new());
     }
     let rows = sqlx::query!(
-        r#"SELECT r.id, r.kind, r.state, r.revision, r.title, r.reason, r.created_at, r.draft, r.terms, r.approved_terms,
-                  r.share_id, r.group_id, r.filed_by, r.owner_id, s.name AS share, s.cluster, s.account, gr.name AS group,
+        r#"SELECT r.id, r.kind, r.state, r.revision, r.title, r.reason, r.answers, r.created_at, r.draft, r.terms, r.approved_terms, r.provisions,
+                  r.offices, r.step, r.escalated, r.linked_to, r.amended_by, r.share_id, r.group_id, r.filed_by, r.owner_id, r.cluster,
+                  coalesce(s.name, r.new_share) AS "share!: Name", coalesce(s.account, r.new_share) AS "account!: Name", s.qos, gr.name AS group,
                   f.login AS filer_login, f.name AS filer_name, o.login, o.cluster_login, o.name,
-                  g.starts_at AS "starts_at?", g.ends_at AS "ends_at?", g.ended_at, g.settled_at, g.retry_at,
+                  g.starts_at AS "starts_at?", g.ends_at AS "ends_at?", g.ended_at, g.settled_at, g.retry_at, g.ask AS "ask?", g.owner_id AS "holder?",
                   g.sync AS "sync?", g.detail AS "detail?", v.scheduler_name AS "scheduler_name?", v.nodes AS "nodes?"
-           FROM requests r JOIN shares s ON s.id = r.share_id JOIN groups gr ON gr.id = r.group_id
+           FROM requests r LEFT JOIN shares s ON s.id = r.share_id JOIN groups gr ON gr.id = r.group_id
            JOIN users f ON f.id = r.filed_by JOIN users o ON o.id = r.owner_id
            LEFT JOIN grants g ON g.request_id = r.id LEFT JOIN reservations v ON v.request_id = r.id
            WHERE r.id = ANY($1) ORDER BY array_position($1, r.id)"#,
         ids as _,
     );
     let requests = rows.fetch_all(db).await?.into_iter().map(|row| {
-        let window = row.starts_at.zip(row.ends_at).map(|(starts_at, ends_at)| Window { starts_at, ends_at });
-        let grant = window.zip(row.sync).map(|(window, sync)| Granted {
-            status: Grant::at(now, window, row.ended_at, sync, row.settled_at.is_some()),
-            detail: row.detail.unwrap_or_default(),
-            retry_at: row.retry_at,
-            scheduler_name: row.scheduler_name,
-            nodes: row.nodes,
-        });
+        let grant = || {
+            let window = Window { starts_at: row.starts_at?, ends_at: row.ends_at? };
+            Some(Granted {
+                status: Grant::at(now, row.kind, window, row.ended_at, row.sync?, row.settled_at.is_some()),
+                ask: row.ask?.0,
+                holder: row.holder?,
+                detail: row.detail?,
+                retry_at: row.retry_at,
+                scheduler_name: row.scheduler_name,
+                nodes: row.nodes,
+            })
+        };
+        let carrier = Carrier { account: row.account, qos: row.qos };
         Request {
             id: row.id,
             kind: row.kind,
@@ -131,23 +224,30 @@ pub(super) async fn load(db: &mut PgConnection, ids: &[RequestId], now: Time) ->
             revision: row.revision,
             title: row.title,
             reason: row.reason,
+            answers: row.answers.0,
             created_at: row.created_at,
             share: OnShare {
                 id: row.share_id,
                 name: row.share,
                 cluster: row.cluster,
-                account: row.account,
+                carrier,
                 group_id: row.group_id,
+                group: row.group,
             },
-            group: row.group,
+            linked_to: row.linked_to,
             filed_by: row.filed_by,
+            amended_by: row.amended_by,
             filer_login: row.filer_login,
             filer_name: row.filer_name,
             owner: Owner { id: row.owner_id, login: row.login, cluster_login: row.cluster_login, name: row.name },
             draft: row.draft.map(|draft| draft.0),
             asked: row.terms.map(|terms| terms.0),
             approved: row.approved_terms.map(|terms| terms.0),
-            grant,
+            provisions: row.provisions.0,
+            offices: row.offices.iter().map(|office| Office::parse(office)).collect(),
+            step: row.step as usize,
+            escalated: row.escalated,
+            grant: grant(),
         }
     });
     Ok(requests.collect())

@@ -9,11 +9,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-pub use observed::{Account, AccountLimits, Accounts, Facts, Job, Node, Person, Repeat, Reservation, Seat};
+pub use observed::{
+    Account, AccountLimits, Accounts, Facts, Flaw, Job, Lever, Node, Person, Queue, Repeat, Reservation, Run, Seat,
+};
 pub use step::{Holder, Step};
 
 use crate::config::{ClusterSettings, SchedulerKind};
-use crate::values::{JobId, Name};
+use crate::values::{JobId, Name, Window};
 
 /// A failure, in the scheduler's own words where it had any.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -33,6 +35,9 @@ pub trait Scheduler: Send + Sync {
     async fn jobs(&self, owners: Option<&[Name]>) -> Answer<Vec<Job>>;
     /// The boost points of those of `owners`' jobs for which the scheduler shows any.
     async fn boost_points(&self, owners: &[Name]) -> Answer<BTreeMap<JobId, i64>>;
+
+    /// The jobs that ran at any time in `window`. One that still runs is given up to its end.
+    async fn runs(&self, window: Window) -> Answer<Vec<Run>>;
 
     /// The step as a person would type it.
     fn command(&self, step: &Step, facts: &Facts) -> String;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::values::{Amounts, JobId, Name, Time, Window};
+use crate::values::{Amounts, JobId, Name, Resource, Time, Window};
 
 /// Settings that rarely change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,6 +17,39 @@ pub struct Facts {
     pub ordinary_points: u64,
     /// The most that any job can have without a boost.
     pub all_points: u64,
+    pub queues: Vec<Queue>,
+    pub flaws: Vec<Flaw>,
+    /// What jobs are accounted by, so that it can be limited: `cpu`, `gres/gpu`.
+    pub tracked: Vec<Resource>,
+}
+
+/// What a partition allows a job.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Queue {
+    pub name: Name,
+    pub is_default: bool,
+    pub default_minutes: Option<u64>,
+    pub most_minutes: Option<u64>,
+    pub most_nodes: Option<u64>,
+    /// Its limits hold for every job in the partition.
+    pub qos: Option<Name>,
+}
+
+/// A setting of the scheduler that makes something that Berth writes an empty gesture.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Flaw {
+    pub spoils: Lever,
+    pub problem: String,
+    pub fix: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Lever {
+    Limits,
+    Boosts,
+    PriorityFactors,
+    FairShares,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -49,14 +82,15 @@ pub enum Repeat {
     Weekly,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Accounts {
     pub accounts: BTreeMap<Name, Account>,
+    pub qos: BTreeMap<Name, AccountLimits>,
     pub people: BTreeMap<Name, Person>,
 }
 
 /// Every value is the account's own, never an inherited one.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Account {
     pub parent: Option<Name>,
     pub limits: AccountLimits,
@@ -69,6 +103,9 @@ pub struct AccountLimits {
     /// Inherited by every member below who has no job limit of their own.
     pub jobs_per_member: Option<u64>,
     pub priority: Option<u64>,
+    pub fair_share: Option<u64>,
+    /// What members who are confined to no QOS submit to.
+    pub default_qos: Option<Name>,
 }
 
 /// A member's place in an account. They may have a further one for each partition, counted apart.
@@ -78,13 +115,18 @@ pub struct Seat {
     pub limits: Amounts,
     /// May submit nothing.
     pub blocked: bool,
+    pub priority: Option<u64>,
+    /// The one QOS that they may use, if they are confined to one.
+    pub qos: Option<Name>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Person {
     pub default_account: Option<Name>,
     /// Has rights over the scheduler itself.
     pub privileged: bool,
+    /// Has all of them.
+    pub administrator: bool,
 }
 
 impl Accounts {
@@ -103,7 +145,10 @@ pub struct Job {
     pub array: JobId,
     pub owner: String,
     pub account: String,
+    pub qos: String,
     pub waiting: bool,
+    /// It has ended, and could still be requeued. Such jobs are listed only when asked for by owner.
+    pub finished: bool,
     /// The scheduler's code for why it waits.
     pub reason: String,
     pub size: Amounts,
@@ -111,4 +156,38 @@ pub struct Job {
     pub nodes: Vec<Name>,
     /// When a running job must end; `None` if it has no time limit.
     pub ends_at: Option<Time>,
+}
+
+impl Job {
+    pub fn waiting(id: JobId, owner: &str, account: &str, size: Amounts) -> Self {
+        Self {
+            id,
+            array: id,
+            owner: owner.into(),
+            account: account.into(),
+            qos: String::new(),
+            waiting: true,
+            finished: false,
+            reason: "Priority".into(),
+            size,
+            reservation: None,
+            nodes: Vec::new(),
+            ends_at: None,
+        }
+    }
+
+    /// A waiting job can name several reservations.
+    pub fn is_in(&self, reservation: &str) -> bool {
+        self.reservation.iter().flat_map(|names| names.split(',')).any(|name| name == reservation)
+    }
+}
+
+/// A job's time on the nodes, finished or not.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Run {
+    pub account: String,
+    pub qos: String,
+    pub reservation: Option<String>,
+    pub size: Amounts,
+    pub window: Window,
 }

@@ -2,17 +2,20 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::values::{JobId, Name, Resource, Time};
 
 /// Whose limits a step sets.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Holder {
     Account,
+    Qos(Name),
     Members { logins: Vec<Name>, partition: Option<Name> },
 }
 
 /// A `starts_at` of `None` is "now" when creating and "as it is" when updating. A limit of `None` clears it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Step {
     CreateAccount {
         account: Name,
@@ -22,9 +25,33 @@ pub enum Step {
         account: Name,
         parent: Name,
     },
+    CreateQos {
+        qos: Name,
+    },
+    /// With no `logins`, the account's own.
     SetPriority {
         account: Name,
+        logins: Vec<Name>,
         priority: Option<u64>,
+    },
+    SetFairShare {
+        account: Name,
+        weight: u64,
+    },
+    /// How many jobs each person may have in a QOS, whatever their account.
+    SetJobsPerPerson {
+        qos: Name,
+        jobs: Option<u64>,
+    },
+    /// Confines members to a QOS, or with `None` lets them inherit the account's.
+    SetMemberQos {
+        account: Name,
+        logins: Vec<Name>,
+        qos: Option<Name>,
+    },
+    MoveJobs {
+        jobs: Vec<JobId>,
+        qos: Name,
     },
     SetLimits {
         account: Name,
@@ -34,6 +61,7 @@ pub enum Step {
     AddMembers {
         account: Name,
         logins: Vec<Name>,
+        qos: Option<Name>,
     },
     BlockMembers {
         account: Name,
@@ -58,6 +86,7 @@ pub enum Step {
     },
     UpdateReservation {
         name: Name,
+        partition: Name,
         starts_at: Option<Time>,
         ends_at: Time,
         nodes: Vec<Name>,
@@ -84,14 +113,24 @@ pub enum Step {
 }
 
 impl Step {
+    /// Whether an operator's rights are too little for it.
+    pub fn needs_full_rights(&self) -> bool {
+        matches!(
+            self,
+            Self::CreateQos { .. } | Self::SetJobsPerPerson { .. } | Self::SetLimits { holder: Holder::Qos(_), .. }
+        )
+    }
+
     /// Steps run in this order, so that each finds what it builds on.
     pub fn phase(&self) -> u8 {
         match self {
-            Self::CreateAccount { .. } => 0,
-            Self::MoveAccount { .. } | Self::SetPriority { .. } | Self::SetLimits { .. } | Self::SetBoost { .. } => 1,
+            Self::CreateAccount { .. } | Self::CreateQos { .. } => 0,
+            Self::SetLimits { holder: Holder::Members { .. }, .. } | Self::SetPriority { .. } => 3,
+            Self::MoveAccount { .. } | Self::SetLimits { .. } | Self::SetBoost { .. } => 1,
+            Self::SetFairShare { .. } | Self::SetJobsPerPerson { .. } => 1,
             Self::AddMembers { .. } | Self::AdmitUser { .. } => 2,
-            Self::BlockMembers { .. } | Self::DetachJobs { .. } => 3,
-            Self::SetDefaultAccount { .. } => 4,
+            Self::BlockMembers { .. } | Self::DetachJobs { .. } | Self::SetMemberQos { .. } => 3,
+            Self::SetDefaultAccount { .. } | Self::MoveJobs { .. } => 4,
             Self::RemoveMember { .. } | Self::DismissUser { .. } | Self::DeleteReservation { .. } => 5,
             Self::UpdateReservation { .. } | Self::CreateReservation { .. } => 6,
         }

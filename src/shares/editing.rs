@@ -1,41 +1,25 @@
 //! Making, changing and removing shares.
 
-use itertools::Itertools;
+use serde::Serialize;
 use sqlx::PgConnection;
-use sqlx::types::Json;
 
-use super::input::{Settings, ShareInput};
-use super::members;
+use super::input::ShareInput;
 use super::share::{self, Share};
+use super::{members, storing};
 use crate::access::{Actor, require};
 use crate::app::App;
 use crate::audit::Entry;
 use crate::error::{Error, Result};
-use crate::grants;
-use crate::values::{GroupId, Name, ShareId};
+use crate::grants::preview::{Commands, Steps};
+use crate::grants::{self, Hands};
+use crate::values::Name;
 
 /// Gives the share's name.
 pub async fn create(app: &App, actor: &Actor, input: ShareInput) -> Result<Name> {
-    actor.require_admin()?;
-    let settings = input.settings(app)?;
     let mut tx = grants::change_members(app).await?;
-    let group = find_group(&mut tx, &settings).await?;
-    sqlx::query!(
-        "INSERT INTO shares (name, cluster, group_id, account) VALUES ($1, $2, $3, $4)",
-        &*settings.name,
-        &*settings.cluster,
-        group.0,
-        &*settings.account,
-    )
-    .execute(&mut *tx)
-    .await?;
-    let share = share::find(&mut tx, actor, &settings.name).await?;
-    let entry = Entry::change(actor, format!("made the share {}", settings.name)).note(settings.lines().join("\n"));
-    entry.write(&mut tx, app.now()).await?;
-    store(&mut tx, app, actor, share.id, group, &settings).await?;
-    members::set(&mut tx, app, actor, &share, &input.members).await?;
+    let share = create_in(&mut tx, app, actor, input).await?;
     grants::commit_members(tx, app).await?;
-    Ok(settings.name)
+    Ok(share.name)
 }
 
 /// `change` turns the share's present input into the new one. Gives its name, which may have changed.
@@ -46,34 +30,86 @@ pub async fn update(
     change: impl FnOnce(ShareInput) -> Result<ShareInput>,
 ) -> Result<Name> {
     let mut tx = grants::change_members(app).await?;
-    let mut share = share::find(&mut tx, actor, name).await?;
+    let (share, _) = update_in(&mut tx, app, actor, name, change).await?;
+    grants::commit_members(tx, app).await?;
+    Ok(share.name)
+}
+
+/// What saving a share would do to its scheduler.
+#[derive(Serialize)]
+pub struct Effect {
+    /// The share would take over an account or QOS that is there already.
+    pub takes_over: bool,
+    pub changes: Vec<String>,
+    pub commands: Commands,
+}
+
+impl Effect {
+    pub fn fingerprint(&self) -> String {
+        crate::values::text::fingerprint(&self.changes.join("\n"))
+    }
+}
+
+/// Saves nothing. With `editing`, `input` is for that share, whose members stay.
+pub async fn preview(app: &App, actor: &Actor, editing: Option<&str>, input: ShareInput) -> Result<Effect> {
+    actor.require_admin()?;
+    let mut tx = grants::change_members(app).await?;
+    let (share, is_new_carrier) = match editing {
+        None => (create_in(&mut tx, app, actor, input).await?, true),
+        Some(name) => {
+            let old = share::find(&mut tx, actor, name).await?;
+            let (new, _) =
+                update_in(&mut tx, app, actor, name, |old| Ok(ShareInput { members: old.members, ..input })).await?;
+            let has_moved = (&new.cluster, new.carrier()) != (&old.cluster, old.carrier());
+            (new, has_moved)
+        }
+    };
+    let (cluster, mut steps) = (app.cluster(&share.cluster).ok_or(Error::NotFound)?, Steps::default());
+    let changes = steps.share(&mut tx, app, cluster, &share.account).await?;
+    let (facts, hands) = (grants::facts(&mut *tx, &share.cluster).await?, Hands::load(&mut *tx, cluster).await?);
+    let commands = facts.map(|facts| steps.commands(cluster, &facts, hands)).unwrap_or_default();
+    tx.rollback().await?;
+    Ok(Effect { takes_over: is_new_carrier && share.seen.is_some(), changes, commands })
+}
+
+pub(super) async fn create_in(db: &mut PgConnection, app: &App, actor: &Actor, input: ShareInput) -> Result<Share> {
+    actor.require_admin()?;
+    let mut settings = input.settings(app, actor.zone)?;
+    storing::store(db, app, None, &mut settings).await?;
+    let entry = Entry::change(actor, format!("made the share {}", settings.name));
+    entry.note(settings.in_words(app.zone())).write(db, app.now()).await?;
+    let share = share::find(db, actor, &settings.name).await?;
+    members::set(db, app, actor, &share, &input.members).await?;
+    Ok(share)
+}
+
+/// Gives the share as it is now, and what has changed in its settings.
+pub(super) async fn update_in(
+    db: &mut PgConnection,
+    app: &App,
+    actor: &Actor,
+    name: &str,
+    change: impl FnOnce(ShareInput) -> Result<ShareInput>,
+) -> Result<(Share, Vec<String>)> {
+    let mut share = share::find(db, actor, name).await?;
     actor.require_manages(share.group_id)?;
-    let before = share.to_input(&share::members(&mut tx, share.id).await?);
+    let before = share.to_input(&share::members(db, share.id).await?);
     let after = change(before.clone())?;
-    let (old, new) = (before.settings(app).ok(), after.settings(app)?);
+    let (old, mut new) = (before.settings(app, actor.zone).ok(), after.settings(app, actor.zone)?);
+
+    let mut changes = Vec::new();
     if old.as_ref() != Some(&new) {
         require(actor.is_admin(), "Only a site admin sets a share's account, parent, limits or factor.")?;
-        let group = find_group(&mut tx, &new).await?;
-        require_free_to_move(&mut tx, &share, group, &new).await?;
-        if group != share.group_id {
-            // A member belongs to the share's group, so they are added again below.
-            sqlx::query!("DELETE FROM share_members WHERE share_id = $1", share.id.0).execute(&mut *tx).await?;
-        }
-        let old_lines = old.map(|old| old.lines()).unwrap_or_default();
-        let changes =
-            new.lines().into_iter().zip(old_lines).filter(|(new, old)| new != old).map(|(new, old)| {
-                format!("{new} (was {})", old.split_once(": ").map_or("unknown", |(_, value)| value))
-            });
+        storing::store(db, app, Some(&share), &mut new).await?;
+        changes = old.map_or_else(|| vec![new.in_words(app.zone())], |old| new.changes_from(&old, app.zone()));
         Entry::change(actor, format!("changed the share {}", share.name))
-            .note({ changes }.join("\n"))
-            .write(&mut tx, app.now())
+            .note(changes.join("\n"))
+            .write(db, app.now())
             .await?;
-        store(&mut tx, app, actor, share.id, group, &new).await?;
-        share = share::find(&mut tx, actor, &new.name).await?;
+        share = share::find(db, actor, &new.name).await?;
     }
-    members::set(&mut tx, app, actor, &share, &after.members).await?;
-    grants::commit_members(tx, app).await?;
-    Ok(new.name)
+    members::set(db, app, actor, &share, &after.members).await?;
+    Ok((share, changes))
 }
 
 /// Berth forgets the share. Its account and limits stay on the scheduler as they are.
@@ -81,96 +117,10 @@ pub async fn remove(app: &App, actor: &Actor, name: &str) -> Result<()> {
     let mut tx = grants::change_members(app).await?;
     let share = share::find(&mut tx, actor, name).await?;
     actor.require_admin()?;
-    if share.member_count > 0 {
+    if share.member_count > 0 && !share.members_from_scheduler {
         return Err(Error::conflict("This share still has members. Take them out first."));
     }
     sqlx::query!("DELETE FROM shares WHERE id = $1", share.id.0).execute(&mut *tx).await?;
     Entry::change(actor, format!("removed the share {}", share.name)).write(&mut tx, app.now()).await?;
     grants::commit_members(tx, app).await
-}
-
-async fn find_group(db: &mut PgConnection, settings: &Settings) -> Result<GroupId> {
-    let group =
-        sqlx::query_scalar!("SELECT id FROM groups WHERE folded = $1", settings.group).fetch_optional(db).await?;
-    group.ok_or_else(|| Error::invalid("group", "No group has this name. Make the group first."))
-}
-
-/// Grants and requests are for one account of one group, and must not follow the share elsewhere.
-async fn require_free_to_move(db: &mut PgConnection, share: &Share, group: GroupId, new: &Settings) -> Result<()> {
-    let moves = [
-        ("cluster", new.cluster != share.cluster),
-        ("account", new.account != share.account),
-        ("group", group != share.group_id),
-    ];
-    let Some((field, _)) = moves.into_iter().find(|(_, moves)| *moves) else { return Ok(()) };
-    let ties = sqlx::query!(
-        r#"SELECT EXISTS (SELECT FROM grants WHERE share_id = $1 AND settled_at IS NULL) OR EXISTS (SELECT FROM requests
-                          WHERE share_id = $1 AND state IN ('awaiting_supervisor', 'awaiting_admin', 'changes_requested')) AS "busy!",
-                  EXISTS (SELECT FROM shares WHERE parent_id = $1) AS "has_children!""#,
-        share.id.0,
-    );
-    match ties.fetch_one(db).await? {
-        ties if ties.busy => Err(Error::invalid(
-            field,
-            "This cannot change while the share has live grants or open requests. End or decide them first.",
-        )),
-        ties if ties.has_children && field == "cluster" => {
-            Err(Error::invalid(field, "Other shares are nested in this one. Move them out first."))
-        }
-        _ => Ok(()),
-    }
-}
-
-async fn store(
-    db: &mut PgConnection,
-    app: &App,
-    actor: &Actor,
-    id: ShareId,
-    group: GroupId,
-    settings: &Settings,
-) -> Result<()> {
-    let ancestors = sqlx::query_scalar!(
-        r#"WITH RECURSIVE up AS (SELECT id, parent_id, 0 AS depth FROM shares WHERE name = $1 AND cluster = $2
-                                 UNION ALL SELECT s.id, s.parent_id, depth + 1 FROM shares s JOIN up ON s.id = up.parent_id)
-           SELECT id AS "id!: ShareId" FROM up ORDER BY depth"#,
-        settings.parent.as_deref(),
-        &*settings.cluster,
-    );
-    let ancestors = ancestors.fetch_all(&mut *db).await?;
-    if ancestors.contains(&id) {
-        return Err(Error::invalid("parent", "A share cannot be nested in itself or in one of its own children."));
-    }
-    if settings.parent.is_some() && ancestors.is_empty() {
-        return Err(Error::invalid("parent", format!("No share on {} has this name.", settings.cluster)));
-    }
-    sqlx::query!(
-        "UPDATE shares SET name = $2, cluster = $3, group_id = $4, account = $5, parent_id = $6, priority_factor = $7,
-                entitlement = $8, ceiling = $9, per_member = $10, open_to_managers = $11 WHERE id = $1",
-        id.0,
-        &*settings.name,
-        &*settings.cluster,
-        group.0,
-        &*settings.account,
-        ancestors.first() as _,
-        settings.priority_factor,
-        Json(&settings.entitlement) as _,
-        Json(&settings.ceiling) as _,
-        Json(&settings.per_member) as _,
-        settings.open_to_managers,
-    )
-    .execute(&mut *db)
-    .await?;
-
-    // The scheduler counts an account with no priority as 0, so a child at 0.2 would outrank its parent.
-    let anchored = sqlx::query_scalar!(
-        "WITH RECURSIVE ranked AS (SELECT id, parent_id FROM shares WHERE priority_factor IS NOT NULL
-                                   UNION SELECT s.id, s.parent_id FROM shares s JOIN ranked ON s.id = ranked.parent_id)
-         UPDATE shares SET priority_factor = 1 WHERE id = $1 AND priority_factor IS NULL AND id IN (SELECT id FROM ranked) RETURNING name",
-        ancestors.last().unwrap_or(&id).0,
-    );
-    if let Some(top) = anchored.fetch_optional(&mut *db).await? {
-        let summary = format!("set the priority factor of {top} to 1, as a share nested in it has one");
-        Entry::change(actor, summary).write(db, app.now()).await?;
-    }
-    Ok(())
 }

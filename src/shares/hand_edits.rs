@@ -9,7 +9,7 @@ use crate::audit::Entry;
 use crate::capacity;
 use crate::error::{Error, Result};
 use crate::grants::{self, Choice, Key, Record, Status, Value, control};
-use crate::values::{Name, Resource};
+use crate::values::{Carrier, Resource};
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -80,10 +80,12 @@ async fn accept(
     match (key, observed, grant) {
         (Key::Reservation { .. }, Value::Booking { window, nodes }, Some(id)) => {
             sqlx::query!(
-                "UPDATE grants SET starts_at = $2, ends_at = $3, remind_at = remind_at + ($3 - ends_at) WHERE request_id = $1",
+                "UPDATE grants SET starts_at = $2, ends_at = $3, remind_at = ARRAY(SELECT at + ($3 - ends_at) FROM unnest(remind_at) at),
+                 ask = jsonb_set(ask, '{nodes}', to_jsonb($4::integer)), version = version + 1 WHERE request_id = $1",
                 id.0,
                 window.starts_at,
                 window.ends_at,
+                nodes.len() as i32,
             )
             .execute(&mut *db)
             .await?;
@@ -100,6 +102,16 @@ async fn accept(
             .await?;
             return Ok(());
         }
+        (Key::ReservationUser { .. }, ..) => return Ok(()),
+        (Key::FairShare { account }, weight, _) => {
+            let accept = sqlx::query!(
+                "UPDATE shares SET fair_share = $3 WHERE cluster = $1 AND carrier = $2 AND $3::bigint IS NOT NULL",
+                cluster,
+                &**account,
+                weight.number()
+            );
+            accept.execute(&mut *db).await?;
+        }
         (Key::Member { account, login }, Value::Absent, _) => {
             sqlx::query!(
                 "DELETE FROM share_members m USING shares s, users u
@@ -111,8 +123,15 @@ async fn accept(
             .execute(&mut *db)
             .await?;
         }
-        (Key::Limit { account, login: None, resource, .. }, _, _) => {
-            accept_ceiling(db, cluster, account, resource, observed.amount()).await?
+        (Key::Limit { account, qos, login: None, resource, .. }, _, _) => {
+            accept_ceiling(
+                db,
+                cluster,
+                Carrier { account: account.clone(), qos: qos.clone() },
+                resource,
+                observed.amount(),
+            )
+            .await?
         }
         _ => {}
     }
@@ -126,7 +145,7 @@ async fn accept(
 async fn accept_ceiling(
     db: &mut PgConnection,
     cluster: &str,
-    account: &Name,
+    carrier: Carrier,
     resource: &Resource,
     limit: Option<u64>,
 ) -> Result<()> {
@@ -137,9 +156,9 @@ async fn accept_ceiling(
     }
     sqlx::query!(
         "UPDATE shares SET ceiling = jsonb_strip_nulls(ceiling || jsonb_build_object($3::text, $4::bigint))
-         WHERE cluster = $1 AND account = $2 AND ceiling ? $3",
+         WHERE cluster = $1 AND carrier = $2 AND ceiling ? $3",
         cluster,
-        &**account,
+        carrier.key(),
         String::from(resource.clone()),
         limit.map(|limit| limit as i64),
     )

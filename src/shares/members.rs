@@ -9,8 +9,8 @@ use crate::access::{Actor, require};
 use crate::app::App;
 use crate::audit::Entry;
 use crate::error::{Error, Result};
-use crate::values::Name;
 use crate::values::text::{excerpt, list};
+use crate::values::{GroupId, Name};
 
 pub async fn add_members(app: &App, actor: &Actor, share: &str, logins: Vec<String>) -> Result<()> {
     if logins.is_empty() {
@@ -31,7 +31,29 @@ pub async fn remove_member(app: &App, actor: &Actor, share: &str, login: &str) -
     update(app, actor, share, remove).await.map(drop)
 }
 
-/// Makes `logins` the share's members. An admin may name people who are not in its group yet; they join that too.
+/// Adds someone whom `actor` has just let into `group` to one of its shares.
+pub async fn admit(
+    db: &mut PgConnection,
+    app: &App,
+    actor: &Actor,
+    group: GroupId,
+    share: &str,
+    login: &Name,
+) -> Result<()> {
+    let share = share::find(db, &Actor::console(app.zone()), share).await.ok().filter(|share| share.group_id == group);
+    let share = share.ok_or_else(|| Error::invalid("share", "Choose one of the group's shares."))?;
+    let logins = share::members(db, share.id)
+        .await?
+        .iter()
+        .map(|member| &member.login)
+        .chain([login])
+        .map(Name::to_string)
+        .collect_vec();
+    set(db, app, actor, &share, &logins).await
+}
+
+/// Makes `logins` the share's members, and takes the new ones out of any other share on the same account.
+/// An admin may name people who are not in its group yet; they join that too.
 pub(super) async fn set(
     db: &mut PgConnection,
     app: &App,
@@ -46,6 +68,12 @@ pub(super) async fn set(
     let (staying, leaving): (Vec<_>, Vec<_>) =
         share::members(db, share.id).await?.into_iter().partition(|member| wanted.contains(&member.login));
     let joining = (&wanted - &staying.into_iter().map(|member| member.login).collect()).into_iter().collect_vec();
+    if joining.is_empty() && leaving.is_empty() {
+        return Ok(());
+    }
+    if share.members_from_scheduler {
+        return Err(Error::invalid("members", "The scheduler keeps this share's members. Change them there."));
+    }
     require(
         joining.is_empty() || actor.is_admin() || share.open_to_managers,
         "A site admin has not opened this share to you, so only they can add people to it.",
@@ -56,13 +84,16 @@ pub(super) async fn set(
                              AND ($4 OR EXISTS (SELECT FROM group_members WHERE group_id = $2 AND user_id = u.id))),
                 grouped AS (INSERT INTO group_members SELECT $2, id, 'member' FROM people ON CONFLICT DO NOTHING),
                 shared AS (INSERT INTO share_members SELECT $1, $2, id FROM people),
-                gone AS (DELETE FROM share_members WHERE share_id = $1 AND user_id = ANY($5))
+                gone AS (DELETE FROM share_members WHERE share_id = $1 AND user_id = ANY($5) OR user_id IN (SELECT id FROM people)
+                         AND share_id IN (SELECT id FROM shares WHERE cluster = $6 AND account = $7))
            SELECT login AS "login!: Name" FROM people"#,
         share.id.0,
         share.group_id.0,
         &joining as _,
         actor.is_admin(),
         &leaving.iter().map(|member| member.id.0).collect_vec(),
+        &*share.cluster,
+        &*share.account,
     );
     let added: std::collections::HashSet<Name> = added.fetch_all(&mut *db).await?.into_iter().collect();
     let unknown = joining.iter().filter(|login| !added.contains(*login)).take(20).collect_vec();

@@ -1,13 +1,19 @@
 //! Shares: a group's standing place on a cluster, with its members and limits.
 
+pub mod adoption;
+mod allocating;
 mod editing;
 mod hand_edits;
 mod input;
 mod members;
 mod share;
+mod storing;
+mod upkeep;
 
-pub use editing::{create, remove, update};
+pub use allocating::{Allocated, allocate};
+pub use editing::{Effect, create, preview, remove, update};
 pub use hand_edits::{Resolution, resolve};
 pub use input::ShareInput;
-pub use members::{add_members, remove_member};
+pub use members::{add_members, admit, remove_member};
 pub use share::{Among, FormOptions, Member, Share, ShareView, exist, form_options, list, view};
+pub use upkeep::{confirm_entitlement, keep_up, oldest_fresh_check};

@@ -6,10 +6,12 @@ use sqlx::types::Json;
 use crate::access::Actor;
 use crate::app::App;
 use crate::error::{Error, Result};
-use crate::grants::chain::{Chain, Limits};
+use crate::grants::chain::{Chain, Limits, Whose};
 use crate::grants::control::{self, Difference};
 use crate::scheduler::AccountLimits;
-use crate::values::{Amounts, GroupId, Listing, Name, PAGE_SIZE, ShareId, UserId};
+use crate::values::{
+    AmountSet, Amounts, Budget, Carrier, GroupId, Hours, Listing, Name, PAGE_SIZE, ShareId, Time, UserId,
+};
 
 pub struct Share {
     pub id: ShareId,
@@ -18,7 +20,15 @@ pub struct Share {
     pub group_id: GroupId,
     pub group: String,
     pub account: Name,
+    pub qos: Option<Name>,
     pub parent: Option<Name>,
+    pub fair_share: Option<i64>,
+    pub starts_at: Option<Time>,
+    pub ends_at: Option<Time>,
+    pub budget: Json<Budget>,
+    pub spent: Option<Json<Hours>>,
+    pub entitlement_checked_on: Option<chrono::NaiveDate>,
+    pub members_from_scheduler: bool,
     pub priority_factor: Option<f64>,
     pub entitlement: Json<Amounts>,
     pub ceiling: Json<Amounts>,
@@ -29,6 +39,24 @@ pub struct Share {
     /// What the scheduler last showed, if it has the account.
     pub seen: Option<Json<AccountLimits>>,
     pub used: Option<Json<Amounts>>,
+}
+
+impl Share {
+    pub fn carrier(&self) -> Carrier {
+        Carrier { account: self.account.clone(), qos: self.qos.clone() }
+    }
+
+    pub fn amounts(&self, set: AmountSet) -> &Amounts {
+        match set {
+            AmountSet::Entitlement => &self.entitlement,
+            AmountSet::Ceiling => &self.ceiling,
+            AmountSet::PerMember => &self.per_member,
+        }
+    }
+
+    pub fn percent_spent(&self) -> u64 {
+        self.spent.map_or(0, |spent| self.budget.percent_spent(*spent))
+    }
 }
 
 pub struct Member {
@@ -89,11 +117,12 @@ async fn load(db: &mut PgConnection, names: &[&str]) -> Result<Vec<Share>> {
     Ok(sqlx::query_as!(
         Share,
         r#"SELECT s.id, s.name, s.cluster, s.group_id, g.name AS group, s.account, p.name AS "parent?", s.priority_factor,
-                  s.entitlement, s.ceiling, s.per_member, s.open_to_managers, a.limits AS "seen?", u.used AS "used?",
+                  s.entitlement, s.ceiling, s.per_member, s.open_to_managers, s.qos, s.fair_share, s.starts_at, s.ends_at,
+                  s.budget, b.spent AS "spent?", s.entitlement_checked_on, s.members_from_scheduler, a.limits AS "seen?", u.used AS "used?",
                   (SELECT count(*) FROM share_members WHERE share_id = s.id) AS "member_count!"
            FROM shares s JOIN groups g ON g.id = s.group_id LEFT JOIN shares p ON p.id = s.parent_id
-           LEFT JOIN seen_accounts a ON (a.cluster, a.account) = (s.cluster, s.account)
-           LEFT JOIN seen_usage u ON (u.cluster, u.account) = (s.cluster, s.account)
+           LEFT JOIN seen_carriers a ON (a.cluster, a.carrier) = (s.cluster, s.carrier)
+           LEFT JOIN seen_usage u ON (u.cluster, u.carrier) = (s.cluster, s.carrier) LEFT JOIN budget_use b ON b.share_id = s.id
            WHERE s.name = ANY($1) ORDER BY s.name"#,
         names as _,
     )
@@ -137,10 +166,14 @@ pub async fn view(app: &App, actor: &Actor, name: &str) -> Result<ShareView> {
     Ok(ShareView {
         members: members(db, share.id).await?,
         children: children.fetch_all(&mut *db).await?,
-        limits: Chain::load(db, &share.cluster, &share.account, &Name::root(), app.now())
-            .await?
-            .ceilings
-            .swap_remove(0),
+        limits: Chain::load(
+            db,
+            Whose { cluster: &share.cluster, carrier: &share.carrier(), login: &Name::root(), except: None },
+            app.now(),
+        )
+        .await?
+        .ceilings
+        .swap_remove(0),
         differences: control::differences_in(db, app, &share.cluster, &share.account).await?,
         submit_line: app.cluster(&share.cluster).map(|cluster| cluster.scheduler.submit_line(&share.account, None)),
         share,
@@ -160,12 +193,14 @@ pub struct FormOptions {
 }
 
 pub async fn form_options(app: &App, actor: &Actor) -> Result<FormOptions> {
-    actor.require_admin()?;
     let options = sqlx::query_as!(
         FormOptions,
-        r#"SELECT ARRAY(SELECT name FROM groups ORDER BY folded) AS "groups!", ARRAY(SELECT name FROM shares ORDER BY name) AS "shares!: Vec<Name>",
+        r#"SELECT ARRAY(SELECT name FROM groups WHERE $1 OR id = ANY($2) ORDER BY folded) AS "groups!",
+                  ARRAY(SELECT name FROM shares WHERE qos IS NULL AND ($1 OR group_id = ANY($2)) ORDER BY name) AS "shares!: Vec<Name>",
                   ARRAY(SELECT DISTINCT split_part(key, 'gpu_types.', 2) FROM nodes, jsonb_object_keys(hardware) key
-                        WHERE starts_with(key, 'gpu_types.') ORDER BY 1) AS "gpu_types!: Vec<Name>""#
+                        WHERE starts_with(key, 'gpu_types.') ORDER BY 1) AS "gpu_types!: Vec<Name>""#,
+        actor.reads_all(),
+        &actor.group_ids(),
     );
     Ok(options.fetch_one(&app.db).await?)
 }

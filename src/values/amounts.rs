@@ -167,13 +167,13 @@ impl fmt::Display for Amounts {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct AmountsInput {
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "Typed::nullable")]
     pub cores: Option<Typed>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "Typed::nullable")]
     pub memory_gib: Option<Typed>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "Typed::nullable")]
     pub gpus: Option<Typed>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "Typed::nullable")]
     pub jobs: Option<Typed>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub gpu_types: BTreeMap<String, Typed>,
@@ -182,6 +182,25 @@ pub struct AmountsInput {
 impl AmountsInput {
     /// The amounts that parse. The others become problems under `field`.
     pub fn check(&self, field: &str, problems: &mut Problems) -> Amounts {
+        self.changes(field, problems).into_iter().filter_map(|(resource, amount)| Some((resource, amount?))).collect()
+    }
+
+    pub fn set(&mut self, resource: &Resource, amount: Option<u64>) {
+        let typed = amount.map_or(Typed::none(), |amount| match resource {
+            Resource::Memory => Typed::of(amount as f64 / MIB_PER_GIB as f64),
+            _ => Typed::of(amount),
+        });
+        match resource {
+            Resource::Cores => self.cores = Some(typed),
+            Resource::Memory => self.memory_gib = Some(typed),
+            Resource::Gpus => self.gpus = Some(typed),
+            Resource::Jobs => self.jobs = Some(typed),
+            Resource::GpuType(name) => self.gpu_types.extend([(name.to_string(), typed)]),
+        }
+    }
+
+    /// Like `check`, with `None` for each amount that is to be cleared.
+    pub fn changes(&self, field: &str, problems: &mut Problems) -> BTreeMap<Resource, Option<u64>> {
         let common = [
             (Resource::Cores, &self.cores),
             (Resource::Memory, &self.memory_gib),
@@ -196,8 +215,12 @@ impl AmountsInput {
         }
         let parse = |(resource, typed): (Resource, &Typed)| {
             let amount = match resource {
-                Resource::Memory => typed.gibibytes().map(|gib| gib * MIB_PER_GIB),
-                _ => typed.count(),
+                _ if typed.is_none() => Ok(None),
+                Resource::Memory => typed.gibibytes().map(|gib| Some(gib * MIB_PER_GIB)),
+                _ => typed
+                    .count()
+                    .map(Some)
+                    .map_err(|_| format!("Enter the {} as a whole number, like 20.", resource.noun())),
             };
             problems.check(&format!("{field}.{}", resource.field()), amount).map(|amount| (resource, amount))
         };
@@ -208,15 +231,7 @@ impl AmountsInput {
 impl From<&Amounts> for AmountsInput {
     fn from(amounts: &Amounts) -> Self {
         let mut input = Self::default();
-        for (resource, amount) in amounts.iter() {
-            match resource {
-                Resource::Cores => input.cores = Some(Typed::of(amount)),
-                Resource::Memory => input.memory_gib = Some(Typed::of(amount as f64 / MIB_PER_GIB as f64)),
-                Resource::Gpus => input.gpus = Some(Typed::of(amount)),
-                Resource::Jobs => input.jobs = Some(Typed::of(amount)),
-                Resource::GpuType(name) => input.gpu_types.extend([(name.to_string(), Typed::of(amount))]),
-            }
-        }
+        amounts.iter().for_each(|(resource, amount)| input.set(resource, Some(amount)));
         input
     }
 }

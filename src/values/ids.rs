@@ -18,6 +18,13 @@ macro_rules! ids {
 
 ids!(UserId, GroupId, ShareId, RequestId, JobId);
 
+impl RequestId {
+    /// What its reservation is called on the scheduler.
+    pub fn scheduler_name(self) -> super::Name {
+        super::Name::parse(&format!("berth-{self}")).expect("a valid name")
+    }
+}
+
 impl JobId {
     pub fn parse(text: &str) -> Result<Self, String> {
         let text = text.trim();

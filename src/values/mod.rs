@@ -1,19 +1,27 @@
 //! Checked names, amounts and times: parsed once at the edge, trusted everywhere else.
 
+mod allocation;
 mod amounts;
+mod budget;
+mod carrier;
 pub mod hostlist;
 mod ids;
 mod name;
+mod office;
 mod problems;
 mod terms;
 pub mod text;
 pub mod time;
 mod typed;
 
+pub use allocation::{Action, Allocation, AmountSet};
 pub use amounts::{Amounts, AmountsInput, Resource};
+pub use budget::{Budget, BudgetInput, Hours};
+pub use carrier::Carrier;
 pub use ids::{GroupId, JobId, Listing, PAGE_SIZE, RequestId, ShareId, UserId};
 pub use name::Name;
+pub use office::Office;
 pub use problems::{Problem, Problems};
-pub use terms::{Ask, Kind, RequestState, Scope, Terms};
+pub use terms::{Ask, Kind, Link, RequestState, Scope, Terms};
 pub use time::{Time, Window};
 pub use typed::Typed;

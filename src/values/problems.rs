@@ -10,6 +10,8 @@ pub struct Problem {
     /// A path such as `ceiling.gpus`; empty when no one field is at fault.
     pub field: String,
     pub message: String,
+    /// It breaks a rule of the site, which an admin can override.
+    pub rule: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -17,7 +19,11 @@ pub struct Problems(pub Vec<Problem>);
 
 impl Problems {
     pub fn add(&mut self, field: &str, message: impl Into<String>) {
-        self.0.push(Problem { field: field.to_owned(), message: message.into() });
+        self.0.push(Problem { field: field.to_owned(), message: message.into(), rule: false });
+    }
+
+    pub fn add_broken_rule(&mut self, field: &str, message: &str) {
+        self.0.push(Problem { field: field.to_owned(), message: message.into(), rule: true });
     }
 
     /// Notes a failure and carries on, so that a form shows all of its problems at once.

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::text::{count, list};
-use super::{Amounts, JobId, Name, Time, Window, time};
+use super::{Action, Allocation, Amounts, JobId, Name, Time, Window, time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, sqlx::Type)]
 #[serde(rename_all = "snake_case")]
@@ -15,16 +15,18 @@ pub enum Kind {
     Reservation,
     Boost,
     Exception,
+    Allocation,
 }
 
 impl Kind {
-    pub const ALL: [Self; 3] = [Self::Reservation, Self::Boost, Self::Exception];
+    pub const ALL: [Self; 4] = [Self::Reservation, Self::Boost, Self::Exception, Self::Allocation];
 
     pub fn word(self) -> &'static str {
         match self {
             Self::Reservation => "reservation",
             Self::Boost => "boost",
             Self::Exception => "exception",
+            Self::Allocation => "allocation",
         }
     }
 
@@ -33,6 +35,7 @@ impl Kind {
             Self::Reservation => "Reservation",
             Self::Boost => "Boost",
             Self::Exception => "Exception",
+            Self::Allocation => "Allocation",
         }
     }
 
@@ -43,6 +46,7 @@ impl Kind {
                 "At the end time the scheduler stops any job still running in the reservation. \
                  Waiting jobs go back to the ordinary queue."
             }
+            Self::Allocation => "A share that has ended, or spent its budget, takes no new jobs. None is stopped.",
             Self::Boost => "At the end time waiting jobs return to their normal priority. Running jobs carry on.",
             Self::Exception => {
                 "At the end time the limit goes back down. Running jobs carry on, and further ones wait until there is room."
@@ -56,6 +60,7 @@ impl Kind {
             Self::Reservation => {
                 "No job is stopped: running jobs finish, and waiting jobs go back to the ordinary queue."
             }
+            Self::Allocation => self.at_the_end(),
             Self::Boost => "No job is stopped: waiting jobs return to their normal priority.",
             Self::Exception => {
                 "No job is stopped: the limit goes back down, and further jobs wait until there is room."
@@ -143,11 +148,25 @@ impl Scope {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Ask {
     /// `users` are portal logins.
-    Reservation { partition: Name, nodes: u64, users: Vec<Name> },
+    Reservation {
+        partition: Name,
+        nodes: u64,
+        users: Vec<Name>,
+        /// Also raise the limits that would keep the nodes from being filled.
+        #[serde(default)]
+        raise_limits: bool,
+    },
     /// With no `jobs`, all of the owner's jobs in the share are covered, later ones too.
-    Boost { jobs: Vec<JobId>, level: Name },
+    Boost {
+        jobs: Vec<JobId>,
+        level: Name,
+    },
     /// `amounts` are the new totals.
-    Exception { scope: Scope, amounts: Amounts },
+    Exception {
+        scope: Scope,
+        amounts: Amounts,
+    },
+    Allocation(Allocation),
 }
 
 impl Ask {
@@ -156,13 +175,14 @@ impl Ask {
             Self::Reservation { .. } => Kind::Reservation,
             Self::Boost { .. } => Kind::Boost,
             Self::Exception { .. } => Kind::Exception,
+            Self::Allocation(_) => Kind::Allocation,
         }
     }
 
     /// The people named in it besides its owner.
     pub fn users(&self) -> &[Name] {
         match self {
-            Self::Reservation { users, .. } => users,
+            Self::Reservation { users, .. } | Self::Allocation(Allocation { users, .. }) => users,
             _ => &[],
         }
     }
@@ -177,7 +197,35 @@ impl Ask {
             },
             Self::Exception { scope: Scope::Ceiling, amounts } => format!("Ceiling of {amounts}"),
             Self::Exception { scope: Scope::PerMember, amounts } => format!("Own limit of {amounts}"),
+            Self::Allocation(allocation) => allocation.title(),
         }
+    }
+
+    pub fn action(&self) -> Option<Action> {
+        if let Self::Allocation(allocation) = self { Some(allocation.action) } else { None }
+    }
+}
+
+/// A further limit that has to be raised, for the same window, for a request to deliver.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Link {
+    pub share: Name,
+    pub scope: Scope,
+    pub amounts: Amounts,
+}
+
+impl Link {
+    /// Whether one of `allowed` raises the same limit at least as far.
+    pub fn is_within(&self, allowed: &[Self]) -> bool {
+        allowed.iter().any(|other| {
+            (&other.share, other.scope) == (&self.share, self.scope) && !self.amounts.exceeds(&other.amounts)
+        })
+    }
+}
+
+impl std::fmt::Display for Link {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "the {} of {} to {}", self.scope.noun(), self.share, self.amounts)
     }
 }
 
@@ -185,22 +233,31 @@ impl Ask {
 pub struct Terms {
     /// `None` is "on approval".
     pub starts_at: Option<Time>,
+    /// For what is permanent, when the request lapses, which may be never.
     pub ends_at: Time,
     pub ask: Ask,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub links: Vec<Link>,
 }
 
 impl Terms {
     /// The window that an approval at `now` would grant.
     pub fn window(&self, now: Time) -> Window {
         let now = now.trunc_subsecs(0);
-        Window { starts_at: self.starts_at.map_or(now, |start| start.max(now)), ends_at: self.ends_at }
+        let ends_at = if self.is_permanent() { time::NEVER } else { self.ends_at };
+        Window { starts_at: self.starts_at.map_or(now, |start| start.max(now)), ends_at }
+    }
+
+    pub fn is_permanent(&self) -> bool {
+        self.ask.action().is_some_and(Action::is_permanent)
     }
 
     /// Each term as a label and its value in words.
     pub fn rows(&self, zone: Tz) -> Vec<(String, String)> {
         let row = |label: &str, value: String| (label.to_owned(), value);
         let mut rows = match &self.ask {
-            Ask::Reservation { partition, nodes, users } => {
+            Ask::Allocation(allocation) => allocation.rows(),
+            Ask::Reservation { partition, nodes, users, .. } => {
                 vec![
                     row("Nodes", nodes.to_string()),
                     row("Partition", partition.to_string()),
@@ -223,6 +280,11 @@ impl Terms {
                 [row("Scope", scope.into())].into_iter().chain(amounts).collect()
             }
         };
+        rows.extend((!self.links.is_empty()).then(|| row("Also raises", list(&self.links))));
+        if self.is_permanent() {
+            rows.extend((self.ends_at != time::NEVER).then(|| row("Needed by", time::show_end(self.ends_at, zone))));
+            return rows;
+        }
         rows.push(row("Starts", self.starts_at.map_or("On approval".into(), |start| time::show(start, zone))));
         rows.push(row("Ends", time::show_end(self.ends_at, zone)));
         rows

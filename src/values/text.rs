@@ -78,7 +78,36 @@ pub fn excerpt(text: &str, most: usize) -> String {
     }
 }
 
+/// The first `most` lines, and how many more there are.
+pub fn excerpt_lines(lines: &[String], most: usize) -> String {
+    let more = lines.len().checked_sub(most).filter(|more| *more > 0).map(|more| format!("… and {more} more"));
+    lines.iter().take(most).chain(&more).join("\n")
+}
+
 /// `None` for what a form or caller left blank.
 pub fn given(text: &Option<String>) -> Option<&str> {
     text.as_deref().map(str::trim).filter(|text| !text.is_empty())
+}
+
+/// An enum's value as forms and the API spell it.
+pub fn word(value: impl serde::Serialize) -> String {
+    serde_json::json!(value).as_str().unwrap_or_default().to_owned()
+}
+
+fn looks_like_a_formula(text: &str) -> bool {
+    text.trim_start_matches('\'').trim_start().starts_with(['=', '+', '-', '@'])
+}
+
+/// Text for a spreadsheet, which takes a leading apostrophe to mean that what follows is no formula.
+pub fn guard_cell(text: &str) -> String {
+    if looks_like_a_formula(text) { format!("'{text}") } else { text.to_owned() }
+}
+
+pub fn unguard_cell(text: &str) -> &str {
+    text.strip_prefix('\'').filter(|rest| looks_like_a_formula(rest)).unwrap_or(text)
+}
+
+/// A short name for a text, to tell whether someone saw this one.
+pub fn fingerprint(text: &str) -> String {
+    hex::encode(&<sha2::Sha256 as sha2::Digest>::digest(text)[..6])
 }

@@ -11,6 +11,9 @@ use super::text::count;
 
 pub type Time = DateTime<Utc>;
 
+/// The end of what is permanent.
+pub const NEVER: Time = DateTime::from_timestamp(253_370_764_800, 0).expect("the year 9999");
+
 /// Half-open, so that back to back is no overlap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Window {
@@ -25,6 +28,17 @@ impl Window {
 
     pub fn contains(&self, time: Time) -> bool {
         self.starts_at <= time && time < self.ends_at
+    }
+
+    pub fn hours(&self) -> f64 {
+        self.length().as_seconds_f64() / 3600.0
+    }
+
+    /// The hours that it has in common with `other`.
+    pub fn hours_within(&self, other: Self) -> f64 {
+        Self { starts_at: self.starts_at.max(other.starts_at), ends_at: self.ends_at.min(other.ends_at) }
+            .hours()
+            .max(0.0)
     }
 
     pub fn overlaps(&self, other: &Self) -> bool {
@@ -105,6 +119,11 @@ pub fn to_input(time: Time, zone: Tz, edge: Edge) -> String {
         .unwrap_or_else(|| local.format(&format!("{clock}%:z")).to_string())
 }
 
+/// RFC 3339, which means the same in any zone.
+pub fn exact(time: Time) -> String {
+    time.to_rfc3339_opts(chrono::SecondsFormat::Secs, true)
+}
+
 /// "Tue 5 Jan 2027, 14:00 CET".
 pub fn show(time: Time, zone: Tz) -> String {
     time.with_timezone(&zone).format("%a %-d %b %Y, %H:%M %Z").to_string()
@@ -112,6 +131,9 @@ pub fn show(time: Time, zone: Tz) -> String {
 
 /// Like `show`, but midnight belongs to the day that it ends: "Tue 5 Jan 2027, 24:00 CET".
 pub fn show_end(time: Time, zone: Tz) -> String {
+    if time == NEVER {
+        return "no end".into();
+    }
     let local = time.with_timezone(&zone);
     if local.time() != NaiveTime::MIN {
         return show(time, zone);

@@ -16,6 +16,20 @@ impl Typed {
         Self(value.to_string())
     }
 
+    /// What asks for a limit to be lifted: this word in a form, or `null` in JSON.
+    pub fn none() -> Self {
+        Self::of("none")
+    }
+
+    pub fn is_none(&self) -> bool {
+        self.0.trim().eq_ignore_ascii_case("none")
+    }
+
+    /// For a field in which `null` differs from absent.
+    pub fn nullable<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Self>, D::Error> {
+        Self::deserialize(deserializer).map(Some)
+    }
+
     /// A whole number, with or without thousands separators.
     pub fn count(&self) -> Result<u64, String> {
         whole(self.0.trim()).ok_or_else(|| format!("Enter a whole number from 0 to {}, like 20.", grouped(MAX_COUNT)))
@@ -75,6 +89,8 @@ impl<'de> Deserialize<'de> for Typed {
         match Value::deserialize(deserializer)? {
             Value::Number(number) => Ok(Self::of(number)),
             Value::String(text) => Ok(Self(text)),
+            Value::Bool(yes) => Ok(Self::of(yes)),
+            Value::Null => Ok(Self::none()),
             _ => Err(de::Error::custom("expected a number")),
         }
     }

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::parts::Times;
 use crate::grants::chain::Limits;
 use crate::shares::Share;
+use crate::values::text::grouped;
 use crate::values::{Resource, Time};
 
 /// A share's use against its ceiling, or where it has none, its entitlement.
@@ -46,7 +47,17 @@ impl Usage {
                 percent,
             })
         };
-        Self { rows: resources.filter_map(row).collect() }
+        let budget =
+            share.budget.against(share.spent.map(|spent| spent.0).unwrap_or_default()).map(|(unit, spent, size)| {
+                UsageRow {
+                    label: unit.replacen('c', "C", 1),
+                    used: grouped(spent as u64),
+                    bound: grouped(size),
+                    remark: "",
+                    percent: (spent as u64 * 100 / size.max(1)).min(100),
+                }
+            });
+        Self { rows: resources.filter_map(row).chain(budget).collect() }
     }
 }
 

@@ -93,7 +93,16 @@ impl Form {
         self.field(name, label, Control::Area)
     }
 
-    pub fn switch(&self, name: &str, label: &str) -> Field<'_> {
+    pub fn date(&self, name: impl Display, label: impl Display) -> Field<'_> {
+        self.field(name, label, Control::Input("date")).with(r#"class="date" max="9999-12-31""#)
+    }
+
+    /// Its form has to be `multipart/form-data`.
+    pub fn files(&self, label: &str) -> Field<'_> {
+        self.field("attachments", label, Control::Input("file"))
+    }
+
+    pub fn switch(&self, name: impl Display, label: impl Display) -> Field<'_> {
         self.field(name, label, Control::Switch)
     }
 
@@ -146,7 +155,7 @@ impl Field<'_> {
     }
 
     fn value(&self) -> &str {
-        if self.control == Control::Input("password") { "" } else { self.form.get(&self.name) }
+        if matches!(self.control, Control::Input("password" | "file")) { "" } else { self.form.get(&self.name) }
     }
 
     fn part(&self, part: &str) -> &str {

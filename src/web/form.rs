@@ -1,8 +1,8 @@
 //! A form's values exactly as typed, with whatever is wrong with them.
 
-use axum::extract::rejection::FormRejection;
+use crate::app::App;
 use axum::extract::{FromRequest, Request};
-use axum::http::StatusCode;
+use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use chrono_tz::Tz;
 use serde::Serialize;
@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::frame::{Reply, page};
 use crate::error::{Error, Result};
 use crate::values::time::{self, Edge};
-use crate::values::{AmountsInput, Problems, Typed};
+use crate::values::{AmountsInput, BudgetInput, Problems, Typed};
 
 #[derive(Clone, Default)]
 pub struct Form {
@@ -22,11 +22,19 @@ pub struct Form {
 }
 
 /// The body of a POST, or the query of a GET.
-impl<S: Send + Sync> FromRequest<S> for Form {
-    type Rejection = FormRejection;
+impl FromRequest<App> for Form {
+    type Rejection = StatusCode;
 
-    async fn from_request(request: Request, state: &S) -> Result<Self, FormRejection> {
-        let axum::Form(values) = axum::Form::from_request(request, state).await?;
+    async fn from_request(request: Request, app: &App) -> Result<Self, StatusCode> {
+        if request
+            .headers()
+            .get(header::CONTENT_TYPE)
+            .is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/form-data"))
+        {
+            return super::upload::read(request, app).await;
+        }
+        let axum::Form(values) =
+            axum::Form::from_request(request, app).await.map_err(|rejection| rejection.status())?;
         Ok(Self { values, ..Self::default() })
     }
 }
@@ -53,6 +61,27 @@ impl Form {
 
     pub fn all(&self, name: &str) -> impl Iterator<Item = &str> {
         self.values.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+
+    pub fn pairs(&self) -> impl Iterator<Item = &(String, String)> {
+        self.values.iter()
+    }
+
+    /// The ids of the files that came with it, now or before.
+    pub fn attachments(&self) -> Vec<i64> {
+        self.all("uploaded").flat_map(str::parse).collect()
+    }
+
+    pub fn budget(&self) -> BudgetInput {
+        BudgetInput {
+            core_hours: self.given("budget.core_hours").map(Typed),
+            gpu_hours: self.given("budget.gpu_hours").map(Typed),
+        }
+    }
+
+    /// Whether an admin could get past its problems by overriding a rule.
+    pub fn breaks_a_rule(&self) -> bool {
+        self.problems.0.iter().any(|problem| problem.rule) || self.given("override").is_some()
     }
 
     pub fn get(&self, name: &str) -> &str {
@@ -116,6 +145,10 @@ impl Form {
 
     pub fn set(&mut self, name: &str, value: impl ToString) {
         self.remove(name);
+        self.push(name, value);
+    }
+
+    pub fn push(&mut self, name: &str, value: impl ToString) {
         self.values.push((name.into(), value.to_string()));
     }
 

@@ -16,7 +16,9 @@ use crate::people::secrets::{self, SecretKind};
 pub type Reply = Result<Response, Failure>;
 
 /// What a redirect can have the next page confirm, as `?done=`. Fixed texts, so that a link cannot put words in Berth's mouth.
-const CONFIRMATIONS: [(&str, &str); 10] = [
+const CONFIRMATIONS: [(&str, &str); 12] = [
+    ("adopted", "The accounts are adopted. A roster can now add people's names, addresses and roles."),
+    ("imported", "The roster is imported."),
     ("saved", "Saved."),
     ("removed", "Removed."),
     ("filed", "Your request is filed."),
@@ -103,6 +105,7 @@ impl Layout<'_> {
             ("/review", "Review", actor.is_approver() || actor.reads_all()),
             ("/shares", "Shares", true),
             ("/groups", "Groups", true),
+            ("/policy", "Policy", true),
             ("/admin", "Admin", actor.reads_all()),
         ];
         let section = self.path.split('/').nth(1);
@@ -131,8 +134,8 @@ pub async fn around(State((app, mode)): State<(App, Mode)>, mut request: Request
         Err(error) => (None, Failure(error).into_response()),
     };
     let status = response.status();
-    if status == StatusCode::UNAUTHORIZED && !from_script {
-        return to_sign_in(&method, &uri);
+    if status == StatusCode::UNAUTHORIZED && !from_script && method != Method::POST {
+        return to_sign_in(&uri);
     }
     if status.is_client_error() && response.extensions().get::<Content>().is_none() {
         response = explain_rejection(status);
@@ -151,11 +154,14 @@ pub async fn around(State((app, mode)): State<(App, Mode)>, mut request: Request
         has_errors: !status.is_success(),
         content,
     };
-    (response.status(), fragment(layout)).into_response()
+    // With `no-store`, going back to a refused form would show the browser's error page.
+    let may_go_back =
+        (status == StatusCode::UNPROCESSABLE_ENTITY).then_some([(http::header::CACHE_CONTROL, "private, no-cache")]);
+    (response.status(), may_go_back, fragment(layout)).into_response()
 }
 
-fn to_sign_in(method: &Method, uri: &http::Uri) -> Response {
-    let wanted = uri.path_and_query().map(|path| path.as_str()).filter(|path| method == Method::GET && *path != "/");
+fn to_sign_in(uri: &http::Uri) -> Response {
+    let wanted = uri.path_and_query().map(|path| path.as_str()).filter(|path| *path != "/");
     let query = wanted.map(|path| format!("?next={}", super::parts::encode(path))).unwrap_or_default();
     Redirect::to(&format!("/sign-in{query}")).into_response()
 }
@@ -164,9 +170,10 @@ fn to_sign_in(method: &Method, uri: &http::Uri) -> Response {
 fn explain_rejection(status: StatusCode) -> Response {
     match status {
         StatusCode::FORBIDDEN => error_page(status, "This form was sent from another site, so Berth has ignored it."),
-        StatusCode::PAYLOAD_TOO_LARGE => {
-            error_page(status, "That is more than the 1 MiB that a form can hold. Go back and shorten it.")
-        }
+        StatusCode::PAYLOAD_TOO_LARGE => error_page(
+            status,
+            "That is more than a form can hold: 1 MiB of text, and 10 files of 20 MiB each. Go back and shorten it.",
+        ),
         _ => Failure(Error::NotFound).into_response(),
     }
 }

@@ -8,7 +8,7 @@ use axum::routing::{get, post};
 use super::field::Choice;
 use super::form::Form;
 use super::frame::{Reply, go};
-use super::parts::{Confirm, Pager, encode};
+use super::parts::{Confirm, Pager, Times, encode};
 use super::session::Visit;
 use super::shares::ShareCards;
 use crate::access::{Actor, GroupRole};
@@ -56,6 +56,7 @@ struct Show<'a> {
     actor: &'a Actor,
     form: &'a Form,
     address: String,
+    times: Times,
     manages: bool,
     group: Group,
     members: Vec<GroupMember>,
@@ -70,7 +71,20 @@ async fn show(Visit { app, actor }: Visit, Path(name): Path<String>, mut form: F
     let roles =
         [GroupRole::Member, GroupRole::Supervisor, GroupRole::ItAdmin].map(|role| Choice::of(role, role.label()));
     let (address, manages) = (address(&group.name), actor.manages(group.id));
-    form.page(group.name.clone(), Show { actor: &actor, form: &form, address, manages, group, members, shares, roles })
+    form.page(
+        group.name.clone(),
+        Show {
+            actor: &actor,
+            form: &form,
+            times: Times { zone: actor.zone, now: app.now() },
+            address,
+            manages,
+            group,
+            members,
+            shares,
+            roles,
+        },
+    )
 }
 
 async fn rename(visit: Visit, old: Path<String>, form: Form) -> Reply {
@@ -90,6 +104,7 @@ async fn confirm_removal(Visit { app, actor }: Visit, Path(name): Path<String>, 
         back,
         form: &form,
         with_note: false,
+        may_override: false,
     }
     .page()
 }
@@ -118,7 +133,8 @@ async fn confirm_leaving(
     let member = members.iter().find(|member| *member.login == login).ok_or(crate::error::Error::NotFound)?;
     let consequence = "They leave its shares too, and the grants that they own there end. Their running jobs carry on.";
     let (question, back) = (&format!("Take {} out of {}?", member.name, group.name), &address(&name));
-    Confirm { question, consequence, button: "Take them out", back, form: &form, with_note: false }.page()
+    Confirm { question, consequence, button: "Take them out", back, form: &form, with_note: false, may_override: false }
+        .page()
 }
 
 async fn remove_member(visit: Visit, path: Path<(String, String)>, form: Form) -> Reply {

@@ -24,6 +24,8 @@ struct Home<'a> {
     shares: Vec<Share>,
     troubled_clusters: Vec<String>,
     delayed_mail: i64,
+    due_tasks: i64,
+    asking_to_join: usize,
     /// The site has no share yet, and this admin has to set it up.
     is_new_site: bool,
     has_cluster: bool,
@@ -39,15 +41,20 @@ pub async fn show(visit: Visit) -> Reply {
         shares: shares::list(app, actor, Among::Mine).await?.items,
         troubled_clusters: Vec::new(),
         delayed_mail: 0,
+        due_tasks: 0,
+        asking_to_join: 0,
         is_new_site: false,
         has_cluster: !app.clusters.is_empty(),
     };
     if actor.is_approver() {
+        home.asking_to_join =
+            crate::people::joining::list(app, actor).await?.iter().filter(|asked| *asked.login != *actor.login).count();
         home.review = Some(requests::review(app, actor, &ReviewFilter::default(), MOST_TO_REVIEW).await?);
     }
     if actor.is_admin() {
         home.troubled_clusters = control::needs_attention(app, actor).await?;
         home.delayed_mail = crate::notify::health(&app.db, actor).await?.delayed;
+        home.due_tasks = crate::grants::tasks::count_due(app, actor).await?;
         home.is_new_site = !shares::exist(app).await?;
     }
     page("Home", home)

@@ -9,12 +9,17 @@ mod form;
 mod frame;
 mod groups;
 mod home;
+mod joining;
 mod parts;
+mod policy;
 mod requests;
+mod resend;
 mod session;
 mod share_form;
 mod shares;
 mod sign_in;
+mod stand_ins;
+mod upload;
 
 use axum::Router;
 use axum::routing::get;
@@ -32,8 +37,9 @@ pub enum Mode {
 
 pub fn routes(app: &App, mode: Mode) -> anyhow::Result<Router<App>> {
     let parts = [
-        sign_in::routes(mode),
         account::routes(),
+        joining::routes(),
+        stand_ins::routes(),
         requests::routes(),
         shares::routes(),
         share_form::routes(),
@@ -42,6 +48,10 @@ pub fn routes(app: &App, mode: Mode) -> anyhow::Result<Router<App>> {
     ];
     let pages = parts.into_iter().fold(Router::new().route("/", get(home::show)), Router::merge);
     let pages = pages
+        .route("/policy", get(policy::show))
+        .route("/export/{list}", get(requests::export))
+        .route_layer(axum::middleware::from_fn_with_state(app.clone(), resend::keep_form))
+        .merge(sign_in::routes(mode))
         .fallback(async || frame::Failure::from(Error::NotFound))
         .layer(CsrfLayer::new().add_trusted_origin(app.config.site.link(""))?)
         .layer(axum::middleware::from_fn_with_state((app.clone(), mode), frame::around));

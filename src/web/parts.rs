@@ -8,12 +8,8 @@ use super::form::Form;
 use crate::grants::control::Difference;
 use crate::grants::{GrantState, Status, Sync};
 use crate::requests::Request;
-use crate::values::{Listing, RequestState, Time, text, time};
-
-/// An enum's value as forms and the API spell it.
-pub fn word(value: impl serde::Serialize) -> String {
-    serde_json::json!(value).as_str().unwrap_or_default().to_owned()
-}
+pub use crate::values::text::word;
+use crate::values::{Kind, Listing, RequestState, Time, text, time};
 
 /// Text as one part of an address.
 pub fn encode(text: &str) -> String {
@@ -56,8 +52,24 @@ impl HtmlSafe for Badge {}
 impl Badge {
     /// Never "In force" for something that the scheduler does not show.
     pub fn of(request: &Request) -> Self {
+        Self::showing(request, true)
+    }
+
+    pub fn of_grant(request: &Request) -> Self {
+        Self::showing(request, false)
+    }
+
+    fn showing(request: &Request, as_amendment: bool) -> Self {
         let (label, tone) =
             match (request.grant.as_ref().map(|grant| (grant.status.state, grant.status.sync)), request.state) {
+                (Some((GrantState::Active | GrantState::Scheduled, Sync::Applied)), state)
+                    if state.is_open() && as_amendment =>
+                {
+                    ("Amendment waits", "warn")
+                }
+                (Some((GrantState::Active, Sync::Applied)), _) if request.kind == Kind::Allocation => {
+                    ("Applied", "good")
+                }
                 (Some((GrantState::Ended, Sync::Failing)), _) => ("Take-back failing", "bad"),
                 (Some((_, Sync::Failing)), _) => ("Failing", "bad"),
                 (Some((_, Sync::Drifted)), _) => ("Changed by hand", "bad"),
@@ -66,7 +78,7 @@ impl Badge {
                 (Some((GrantState::Active, Sync::Pending)), _) => ("Being applied", "info"),
                 (Some((GrantState::Ended, Sync::Pending)), _) => ("Being taken back", "info"),
                 (Some((GrantState::Ended, Sync::Applied)), _) => ("Ended", "quiet"),
-                (None, state) if state.is_open() => (state.label(), "warn"),
+                (None, state) if state.is_open() => (request.standing(), "warn"),
                 (None, state @ RequestState::Rejected) => (state.label(), "bad"),
                 (None, state) => (state.label(), "quiet"),
             };
@@ -123,6 +135,9 @@ impl<'a> RequestRows<'a> {
         match (&request.grant, request.terms()) {
             (Some(grant), _) => match grant.status.state {
                 GrantState::Scheduled => format!("from {}", times.at(&grant.status.window.starts_at)),
+                GrantState::Active if grant.status.window.ends_at == time::NEVER => {
+                    format!("since {}", times.at(&grant.status.window.starts_at))
+                }
                 GrantState::Active => format!("until {}", times.end(&grant.status.window.ends_at)),
                 GrantState::Ended => format!("ended {}", times.end(&grant.status.window.ends_at)),
             },
@@ -181,6 +196,7 @@ pub struct Confirm<'a> {
     pub back: &'a str,
     pub form: &'a Form,
     pub with_note: bool,
+    pub may_override: bool,
 }
 
 impl Confirm<'_> {

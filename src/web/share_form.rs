@@ -9,24 +9,26 @@ use itertools::Itertools;
 use super::field::Choice;
 use super::form::Form;
 use super::frame::{Reply, go};
-use super::parts::{Confirm, encode};
+use super::parts::{Confirm, Lines, encode};
 use super::session::Visit;
 use crate::app::App;
-use crate::shares::{self, ShareInput};
-use crate::values::{Name, Resource, Typed};
+use crate::shares::{self, Effect, ShareInput};
+use crate::values::time::Edge;
+use crate::values::{AmountSet, Name, Resource, Typed};
 
 pub fn routes() -> Router<App> {
     Router::new()
-        .route("/admin/shares/new", get(async |visit, form| show(visit, None, form).await).post(create))
-        .route("/shares/{name}/edit", get(edit).post(update))
+        .route(
+            "/admin/shares/new",
+            get(async |visit, form| show(visit, None, form, None).await)
+                .post(async |visit, form| save(visit, None, form).await),
+        )
+        .route(
+            "/shares/{name}/edit",
+            get(edit).post(async |visit, Path(name): Path<String>, form| save(visit, Some(&name), form).await),
+        )
         .route("/shares/{name}/remove", get(confirm_removal).post(remove))
 }
-
-const AMOUNTS: [(&str, &str, &str); 3] = [
-    ("entitlement", "Entitlement", "The average that the group can expect over time. It is shown, and limits nothing."),
-    ("ceiling", "Ceiling", "The most that all members, and the shares nested in this one, can use together."),
-    ("per_member", "Per member", "The most that each member can use."),
-];
 
 #[derive(Template)]
 #[template(path = "shares/form.html")]
@@ -36,6 +38,9 @@ struct ShareForm<'a> {
     clusters: Vec<Choice>,
     options: shares::FormOptions,
     resources: Vec<Resource>,
+    zone: chrono_tz::Tz,
+    /// What saving would change in an account that is there already.
+    effect: Option<Effect>,
 }
 
 impl ShareForm<'_> {
@@ -49,27 +54,35 @@ impl ShareForm<'_> {
     }
 }
 
-async fn show(Visit { app, actor }: Visit, editing: Option<&str>, form: Form) -> Reply {
+async fn show(Visit { app, actor }: Visit, editing: Option<&str>, form: Form, effect: Option<Effect>) -> Reply {
+    actor.require_admin()?;
     let options = shares::form_options(&app, &actor).await?;
     // A limit on a card that no node has any more must not vanish with the next save.
-    let limited = AMOUNTS
+    let limited = AmountSet::ALL
         .iter()
-        .flat_map(|(name, ..)| form.amounts(name).gpu_types.into_keys())
+        .flat_map(|set| form.amounts(set.field()).gpu_types.into_keys())
         .flat_map(|name| Name::parse(&name));
     let types = options.gpu_types.iter().cloned().chain(limited).sorted().dedup().map(Resource::GpuType);
     let resources = Resource::COMMON.into_iter().chain(types).collect();
     let clusters = app.clusters.iter().map(|cluster| Choice::plain(cluster.name())).collect();
     let title = editing.map_or("New share".into(), |name| format!("Edit {name}"));
-    form.page(title, ShareForm { form: &form, editing, clusters, options, resources })
+    form.page(title, ShareForm { form: &form, editing, clusters, options, resources, zone: actor.zone, effect })
 }
 
-fn read(form: &Form, members: Vec<String>) -> ShareInput {
+fn read(form: &Form, zone: chrono_tz::Tz) -> ShareInput {
     ShareInput {
+        qos: form.given("qos"),
+        fair_share: form.given("fair_share").map(Typed),
+        entitlement_checked_on: form.given("entitlement_checked_on"),
+        budget: Some(form.budget()),
+        starts_at: form.moment("starts_at", zone),
+        ends_at: form.moment("ends_at", zone),
+        members_from_scheduler: form.has("members_from_scheduler"),
         name: form.given("name"),
         cluster: form.given("cluster"),
         group: form.given("group"),
         account: form.given("account"),
-        members,
+        members: form.list("members"),
         parent: form.given("parent"),
         priority_factor: form.given("priority_factor").map(Typed),
         entitlement: Some(form.amounts("entitlement")),
@@ -79,30 +92,50 @@ fn read(form: &Form, members: Vec<String>) -> ShareInput {
     }
 }
 
-async fn create(visit: Visit, form: Form) -> Reply {
-    match shares::create(&visit.app, &visit.actor, read(&form, form.list("members"))).await {
+async fn save(visit: Visit, editing: Option<&str>, mut form: Form) -> Reply {
+    let (Visit { app, actor }, input) = (&visit, read(&form, visit.actor.zone));
+    let saved = match shares::preview(app, actor, editing, input.clone()).await {
+        // Taking over what is there needs a second click, on the very changes that were shown.
+        Ok(effect) if effect.takes_over && form.get("seen") != effect.fingerprint() => {
+            form.set("seen", effect.fingerprint());
+            return show(visit, editing, form, Some(effect)).await;
+        }
+        Ok(_) => match editing {
+            Some(name) => {
+                shares::update(app, actor, name, |old| Ok(ShareInput { members: old.members, ..input })).await
+            }
+            None => shares::create(app, actor, input).await,
+        },
+        Err(error) => Err(error),
+    };
+    match saved {
         Ok(name) => go(format!("/shares/{name}?done=saved")),
-        Err(error) => show(visit, None, form.refused(error)?).await,
+        Err(error) => show(visit, editing, form.refused(error)?, None).await,
     }
 }
 
 async fn edit(visit: Visit, Path(name): Path<String>) -> Reply {
     let share = shares::view(&visit.app, &visit.actor, &name).await?.share;
-    show(visit, Some(&share.name), Form::of(share.to_input(&[]))).await
-}
-
-async fn update(visit: Visit, Path(name): Path<String>, form: Form) -> Reply {
-    match shares::update(&visit.app, &visit.actor, &name, |old| Ok(read(&form, old.members))).await {
-        Ok(name) => go(format!("/shares/{name}?done=saved")),
-        Err(error) => show(visit, Some(&name), form.refused(error)?).await,
-    }
+    let mut form = Form::of(share.to_input(&[]));
+    form.split_moment("starts_at", visit.actor.zone, Edge::Start);
+    form.split_moment("ends_at", visit.actor.zone, Edge::End);
+    show(visit, Some(&share.name), form, None).await
 }
 
 async fn confirm_removal(Visit { app, actor }: Visit, Path(name): Path<String>, form: Form) -> Reply {
     let share = shares::view(&app, &actor, &name).await?.share;
     let consequence = "Berth forgets the share. Its account and limits stay on the scheduler as they are.";
     let (question, back) = (&format!("Remove {}?", share.name), &format!("/shares/{}", encode(&name)));
-    Confirm { question, consequence, button: "Remove the share", back, form: &form, with_note: false }.page()
+    Confirm {
+        question,
+        consequence,
+        button: "Remove the share",
+        back,
+        form: &form,
+        with_note: false,
+        may_override: false,
+    }
+    .page()
 }
 
 async fn remove(visit: Visit, name: Path<String>, form: Form) -> Reply {

@@ -21,6 +21,7 @@ pub fn routes() -> Router<App> {
     Router::new()
         .route("/shares", get(list))
         .route("/shares/{name}", get(show))
+        .route("/shares/{name}/entitlement-check", post(confirm_entitlement))
         .route("/shares/{name}/members", post(add_members))
         .route("/shares/{name}/members/{login}/remove", get(confirm_leaving).post(remove_member))
 }
@@ -29,13 +30,30 @@ pub fn routes() -> Router<App> {
 #[template(path = "shares/cards.html")]
 pub struct ShareCards<'a> {
     shares: &'a [Share],
+    times: Times,
+}
+
+/// Why a share takes no new jobs, or will soon take none.
+fn warning(share: &Share, times: &Times) -> Option<String> {
+    match (share.starts_at, share.ends_at, share.percent_spent()) {
+        (Some(start), ..) if start > times.now => Some(format!("It starts on {}.", times.at(&start))),
+        (_, Some(end), _) if end <= times.now => {
+            Some(format!("It ended on {}, and takes no new jobs.", times.end(&end)))
+        }
+        (.., 100) => Some("Its budget is spent, and it takes no new jobs.".into()),
+        (.., percent @ 80..) => Some(format!("{percent}% of its budget is spent.")),
+        (_, Some(end), _) if end - times.now < chrono::TimeDelta::days(30) => {
+            Some(format!("It ends {}.", times.distance(&end)))
+        }
+        _ => None,
+    }
 }
 
 impl HtmlSafe for ShareCards<'_> {}
 
 impl<'a> ShareCards<'a> {
-    pub fn new(shares: &'a [Share]) -> Self {
-        Self { shares }
+    pub fn new(shares: &'a [Share], times: &Times) -> Self {
+        Self { shares, times: *times }
     }
 }
 
@@ -44,12 +62,13 @@ impl<'a> ShareCards<'a> {
 struct List<'a> {
     actor: &'a Actor,
     form: &'a Form,
+    times: Times,
     shares: Listing<Share>,
 }
 
 async fn list(Visit { app, actor }: Visit, form: Form) -> Reply {
     let shares = shares::list(&app, &actor, Among::All { search: form.get("q"), cursor: form.get("cursor") }).await?;
-    form.page("Shares", List { actor: &actor, form: &form, shares })
+    form.page("Shares", List { actor: &actor, form: &form, times: Times { zone: actor.zone, now: app.now() }, shares })
 }
 
 #[derive(Template)]
@@ -61,15 +80,31 @@ struct Show<'a> {
     view: &'a ShareView,
     share: &'a Share,
     manages: bool,
+    entitlement_is_old: bool,
 }
 
 async fn show(visit: Visit, Path(name): Path<String>, form: Form) -> Reply {
     let (view, actor) = (&shares::view(&visit.app, &visit.actor, &name).await?, &visit.actor);
     let share = &view.share;
+    let entitlement_is_old =
+        share.entitlement_checked_on.is_some_and(|day| day < shares::oldest_fresh_check(&visit.app));
     form.page(
         &share.name,
-        Show { actor, form: &form, times: visit.times(), view, share, manages: actor.manages(share.group_id) },
+        Show {
+            actor,
+            form: &form,
+            times: visit.times(),
+            view,
+            share,
+            manages: actor.manages(share.group_id),
+            entitlement_is_old,
+        },
     )
+}
+
+async fn confirm_entitlement(Visit { app, actor }: Visit, Path(name): Path<String>) -> Reply {
+    shares::confirm_entitlement(&app, &actor, &name).await?;
+    go(format!("/shares/{}?done=saved", encode(&name)))
 }
 
 async fn add_members(visit: Visit, name: Path<String>, form: Form) -> Reply {
@@ -90,7 +125,8 @@ async fn confirm_leaving(
         "They can submit no more jobs to it, and the grants that they own in it end. Their running jobs carry on.";
     let (question, back) =
         (&format!("Take {} out of {}?", member.name, share.name), &format!("/shares/{}", share.name));
-    Confirm { question, consequence, button: "Take them out", back, form: &form, with_note: false }.page()
+    Confirm { question, consequence, button: "Take them out", back, form: &form, with_note: false, may_override: false }
+        .page()
 }
 
 async fn remove_member(visit: Visit, path: Path<(String, String)>, form: Form) -> Reply {

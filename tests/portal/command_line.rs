@@ -59,7 +59,8 @@ async fn every_link_in_the_demo_opens_for_every_role() {
         let (mut seen, mut waiting) = (BTreeSet::new(), vec!["/".to_owned()]);
         while let Some(path) = waiting.pop() {
             let page = person.page(&path).await;
-            assert_eq!((page.status, &*page.text(".demo strong")), (200, "Demo."), "{role} at {path}");
+            let is_marked = page.text(".demo strong") == "Demo." || path.starts_with("/export/");
+            assert_eq!((page.status, is_marked), (200, true), "{role} at {path}");
             waiting
                 .extend(page.attributes("a[href^='/']", "href").into_iter().filter(|link| seen.insert(link.clone())));
         }

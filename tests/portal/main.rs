@@ -3,16 +3,26 @@
 //! Tests that need Slurm, Chromium or a mail server are ignored in a plain `cargo test`. `.ci/run` runs them.
 
 mod access;
+mod adoption;
+mod allocations;
+mod amendments;
+mod approvers;
 mod boosts;
 mod command_line;
 mod drift;
+mod examples;
 mod exceptions;
 mod mail;
 mod members;
+mod nesting;
 mod pages;
 mod people;
+mod questions;
 mod races;
 mod real;
 mod reservations;
+mod roster;
+mod site_rules;
 mod support;
+mod tasks;
 mod workflow;

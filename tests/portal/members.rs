@@ -33,6 +33,29 @@ async fn priority_factors_multiply_down_the_tree() {
     site.admin.patch("/shares/staff", json!({"priority_factor": 0.5})).await.ok();
     site.settle().await;
     assert_eq!(priorities(), [Some(50), Some(10)]);
+    for share in ["/shares/staff", "/shares/students"] {
+        site.admin.patch(share, json!({"priority_factor": null})).await.ok();
+        site.settle().await;
+    }
+    assert_eq!(priorities(), [None, None]);
+}
+
+#[tokio::test]
+async fn taking_someone_out_and_adding_them_again_lifts_nothing_set_by_hand() {
+    let site = Site::lab().await;
+    site.admin.patch("/shares/public", json!({"members": ["carol", "dave"]})).await.ok();
+    site.cluster().account("students").unwrap().members.get_mut("carol").unwrap()[0].blocked = true;
+    site.cluster().account("students").unwrap().members.get_mut("dave").unwrap()[0]
+        .limits
+        .0
+        .insert(berth::values::Resource::Gpus, 1);
+    site.settle().await;
+    let before = site.cluster().account("students").unwrap().clone();
+    for members in [json!([]), json!(["carol", "dave"])] {
+        site.supervisor.patch("/shares/students", json!({"members": members})).await.ok();
+        site.settle().await;
+    }
+    assert_eq!(*site.cluster().account("students").unwrap(), before);
 }
 
 #[tokio::test]

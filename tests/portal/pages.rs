@@ -88,3 +88,11 @@ async fn a_body_past_the_limit_is_refused_clearly() {
     site.student.submit("/requests/new/boost", &[("reason", &long)]).await.refused(413, "1 MiB");
     site.student.post("/requests", json!({"reason": long})).await.refused(422, "1 MiB");
 }
+
+#[tokio::test]
+async fn a_form_sent_after_being_signed_out_is_handed_back() {
+    let site = Site::lab().await;
+    let page =
+        site.anonymous().submit("/requests/new/boost", &[("reason", "My \"report\""), ("password", "secret")]).await;
+    assert_eq!((page.status, page.attributes("main input", "value")), (401, vec!["My \"report\"".into()]));
+}

@@ -43,7 +43,7 @@ async fn a_reset_link_expires_and_tells_nobody_who_exists() {
 async fn a_new_password_and_signing_out_everywhere_end_other_visits() {
     let site = Site::lab().await;
     let laptop = reset(&site, PASSWORD).await;
-    assert_eq!(site.student.page("/").await.redirect(), "/sign-in");
+    assert_eq!((site.student.page("/").await.redirect(), site.student.get("/me").await.status), ("/sign-in", 401));
     let phone = laptop.signed_in_by(&sign_in(&site, "carol", PASSWORD).await);
     assert_eq!(phone.page("/").await.status, 200);
     laptop.submit("/account/sign-out", &[]).await.redirect();

@@ -70,6 +70,18 @@ async fn maintenance_drained_nodes_and_running_jobs_count_as_taken() {
 }
 
 #[tokio::test]
+async fn a_job_that_would_outlast_its_reservation_keeps_its_node_from_the_next_one() {
+    let site = Site::lab().await;
+    site.grant(reservation(1)).await;
+    site.submit_job(1, "carol", "students");
+    site.start_job(1, "gpu01", Some("berth-1"));
+    site.travel("2027-03-02T10:00").await;
+    let next =
+        site.grant(with(reservation(1), json!({"starts_at": "2027-03-02T17:00", "ends_at": "2027-03-02"}))).await;
+    assert_ne!(site.student.request(next).await["grant"]["nodes"], json!(["gpu01"]));
+}
+
+#[tokio::test]
 async fn nodes_taken_since_the_last_read_are_replaced_before_booking() {
     let site = Site::lab().await;
     let id = site.student.file(reservation(2)).await;

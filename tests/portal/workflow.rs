@@ -126,7 +126,7 @@ async fn bad_input_names_its_field_and_files_nothing() {
         ("ends_at", json!({"ends_at": "2027-10-31T02:30"}), "happens twice"),
         ("ends_at", json!({"ends_at": "2027-03-02T08:00"}), "after the start"),
         ("ends_at", json!({"ends_at": "2027-02-31"}), "real date"),
-        ("level", json!({"level": "high"}), "Only the kind boost"),
+        ("level", json!({"level": "high"}), "does not have this field"),
         ("colour", json!({"colour": "red"}), "unknown field"),
     ] {
         site.student.post("/requests", with(reservation(1), change)).await.invalid(field, words);

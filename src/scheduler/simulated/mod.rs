@@ -1,4 +1,5 @@
-//! A cluster in memory, for the demo and quick tests. It speaks Slurm's commands and proves nothing about Slurm.
+//! A cluster in memory: for the demo, for quick tests, and in place of one that Berth cannot read.
+//! It speaks Slurm's commands and proves nothing about Slurm.
 
 mod state;
 
@@ -9,12 +10,14 @@ use async_trait::async_trait;
 pub use state::State;
 
 use super::slurm::Slurm;
-use super::{Accounts, Answer, Facts, Job, Node, Refusal, Reservation, Scheduler, Step};
+use super::{Accounts, Answer, Facts, Job, Node, Queue, Refusal, Reservation, Run, Scheduler, Step};
 use crate::clock::Clock;
 use crate::config::ClusterSettings;
-use crate::values::{JobId, Name};
+use crate::values::{JobId, Name, Window};
+use itertools::Itertools;
 
 pub struct Simulated {
+    name: Name,
     clock: Clock,
     /// Only prints commands; it never runs one.
     wording: Slurm,
@@ -23,7 +26,7 @@ pub struct Simulated {
 
 impl Simulated {
     pub fn new(settings: &ClusterSettings, clock: Clock, state: State) -> Self {
-        Self { clock, wording: Slurm::new(settings.clone()), state: Mutex::new(state) }
+        Self { name: settings.name.clone(), clock, wording: Slurm::new(settings.clone()), state: Mutex::new(state) }
     }
 
     /// The cluster as it is now, to look at or to edit by hand.
@@ -42,9 +45,35 @@ impl Simulated {
 #[async_trait]
 impl Scheduler for Simulated {
     async fn facts(&self) -> Answer<Facts> {
-        drop(self.reach()?);
-        let cluster_name = Name::parse("simulated").map_err(Refusal)?;
-        Ok(Facts { cluster_name, service_logins: Vec::new(), ordinary_points: 21_000, all_points: 121_000 })
+        let state = self.reach()?;
+        let queue = |name: &Name| Queue {
+            name: name.clone(),
+            is_default: **name == *"cpu",
+            default_minutes: Some(60),
+            most_minutes: Some(7 * 24 * 60),
+            most_nodes: None,
+            qos: None,
+        };
+        Ok(Facts {
+            cluster_name: self.name.clone(),
+            service_logins: Vec::new(),
+            ordinary_points: 21_000,
+            all_points: 121_000,
+            queues: state
+                .nodes
+                .iter()
+                .flat_map(|node| &node.partitions)
+                .unique()
+                .filter(|_| !state.is_model)
+                .map(queue)
+                .collect(),
+            flaws: state.flaws.clone(),
+            tracked: state.nodes.iter().flat_map(|node| node.hardware.0.keys()).unique().cloned().collect(),
+        })
+    }
+
+    async fn runs(&self, window: Window) -> Answer<Vec<Run>> {
+        Ok(self.reach()?.runs.iter().filter(|run| run.window.overlaps(&window)).cloned().collect())
     }
 
     async fn nodes(&self) -> Answer<Vec<Node>> {
@@ -60,7 +89,8 @@ impl Scheduler for Simulated {
     }
 
     async fn jobs(&self, owners: Option<&[Name]>) -> Answer<Vec<Job>> {
-        let wanted = |job: &&Job| owners.is_none_or(|owners| owners.iter().any(|owner| **owner == job.owner));
+        let wanted =
+            |job: &&Job| owners.map_or(!job.finished, |owners| owners.iter().any(|owner| **owner == job.owner));
         Ok(self.reach()?.jobs.iter().filter(wanted).cloned().collect())
     }
 

@@ -2,23 +2,40 @@
 
 use std::collections::BTreeMap;
 
-use crate::scheduler::{Account, Accounts, Answer, Holder, Job, Node, Reservation, Seat, Step};
+use serde::{Deserialize, Serialize};
+
+use crate::scheduler::{
+    Account, AccountLimits, Accounts, Answer, Flaw, Holder, Job, Node, Reservation, Run, Seat, Step,
+};
 use crate::values::{Amounts, JobId, Name, Resource, Time, Window};
 
 type Outcome<T = ()> = Result<T, &'static str>;
 
-#[derive(Default)]
+/// Only what steps change is stored.
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct State {
-    pub nodes: Vec<Node>,
     pub reservations: Vec<Reservation>,
     pub accounts: Accounts,
-    pub jobs: Vec<Job>,
     pub points: BTreeMap<JobId, i64>,
+    #[serde(skip)]
+    pub nodes: Vec<Node>,
+    #[serde(skip)]
+    pub jobs: Vec<Job>,
+    #[serde(skip)]
+    pub runs: Vec<Run>,
+    #[serde(skip)]
+    pub flaws: Vec<Flaw>,
+    /// It stands in for a real cluster that Berth cannot read, so nothing may be made up about it.
+    #[serde(skip)]
+    pub is_model: bool,
     /// Every write that was asked for.
+    #[serde(skip)]
     pub commands: Vec<String>,
     /// While set, every call fails with these words.
+    #[serde(skip)]
     pub outage: Option<String>,
     /// While set, writes get this answer and change nothing.
+    #[serde(skip)]
     pub on_write: Option<Answer<()>>,
 }
 
@@ -47,18 +64,17 @@ impl State {
     }
 
     /// Reservations expire, and a job that waits on a GPU ceiling starts once there is room.
-    pub(super) fn advance(&mut self, now: Time) {
+    pub fn advance(&mut self, now: Time) {
         self.reservations.retain(|reservation| reservation.repeat.is_some() || reservation.window.ends_at > now);
         let gpus = |job: &Job| job.size.get(&Resource::Gpus).unwrap_or(0);
         for index in 0..self.jobs.len() {
             let job = &self.jobs[index];
-            if job.reason != "AssocGrpGRES" {
+            if job.reason != "QOSGrpGRES" {
                 continue;
             }
-            let Some(account) = self.accounts.accounts.get(job.account.as_str()) else { continue };
-            let used: u64 =
-                self.jobs.iter().filter(|other| !other.waiting && other.account == job.account).map(gpus).sum();
-            if account.limits.ceiling.get(&Resource::Gpus).is_some_and(|ceiling| used + gpus(job) <= ceiling) {
+            let Some(limits) = self.accounts.qos.get(job.qos.as_str()) else { continue };
+            let used: u64 = self.jobs.iter().filter(|other| !other.waiting && other.qos == job.qos).map(gpus).sum();
+            if limits.ceiling.get(&Resource::Gpus).is_some_and(|ceiling| used + gpus(job) <= ceiling) {
                 (self.jobs[index].waiting, self.jobs[index].reason) = (false, "None".into());
             }
         }
@@ -66,6 +82,10 @@ impl State {
 
     pub fn account(&mut self, name: &str) -> Outcome<&mut Account> {
         self.accounts.accounts.get_mut(name).ok_or("Nothing modified")
+    }
+
+    pub fn qos(&mut self, name: &str) -> Outcome<&mut AccountLimits> {
+        self.accounts.qos.get_mut(name).ok_or("Nothing modified")
     }
 
     fn seats(&mut self, account: &Name, logins: &[Name]) -> Outcome<impl Iterator<Item = &mut Seat>> {
@@ -95,7 +115,22 @@ impl State {
                 self.accounts.accounts.entry(account).or_insert(Account { parent: Some(parent), ..Account::default() });
             }
             Step::MoveAccount { account, parent } => self.account(&account)?.parent = Some(parent),
-            Step::SetPriority { account, priority } => self.account(&account)?.limits.priority = priority,
+            Step::SetPriority { account, logins, priority } if logins.is_empty() => {
+                self.account(&account)?.limits.priority = priority
+            }
+            Step::SetPriority { account, logins, priority } => {
+                self.seats(&account, &logins)?.for_each(|seat| seat.priority = priority)
+            }
+            Step::SetFairShare { account, weight } => self.account(&account)?.limits.fair_share = Some(weight),
+            Step::CreateQos { qos } => _ = self.accounts.qos.entry(qos).or_default(),
+            Step::SetLimits { holder: Holder::Qos(qos), limits, .. } => set(&mut self.qos(&qos)?.ceiling, &limits),
+            Step::SetJobsPerPerson { qos, jobs } => self.qos(&qos)?.jobs_per_member = jobs,
+            Step::SetMemberQos { account, logins, qos } => {
+                self.seats(&account, &logins)?.for_each(|seat| seat.qos.clone_from(&qos))
+            }
+            Step::MoveJobs { jobs, qos } => {
+                self.jobs.iter_mut().filter(|job| jobs.contains(&job.array)).for_each(|job| job.qos = qos.to_string());
+            }
             Step::SetLimits { account, holder: Holder::Account, limits } => {
                 set(&mut self.account(&account)?.limits.ceiling, &limits)
             }
@@ -103,9 +138,12 @@ impl State {
                 let seats = self.seats(&account, &logins)?.filter(|seat| seat.partition == partition);
                 seats.for_each(|seat| set(&mut seat.limits, &limits));
             }
-            Step::AddMembers { account, logins } => {
+            Step::AddMembers { account, logins, qos } => {
                 for login in logins {
-                    self.account(&account)?.members.entry(login.clone()).or_insert(vec![Seat::default()]);
+                    self.account(&account)?
+                        .members
+                        .entry(login.clone())
+                        .or_insert(vec![Seat { qos: qos.clone(), ..Seat::default() }]);
                     self.accounts.people.entry(login).or_default().default_account.get_or_insert(account.clone());
                 }
             }
@@ -134,7 +172,7 @@ impl State {
                 }
                 self.reservations.push(Reservation { name: name.to_string(), window, nodes, users, repeat: None });
             }
-            Step::UpdateReservation { name, starts_at, ends_at, nodes } => {
+            Step::UpdateReservation { name, starts_at, ends_at, nodes, .. } => {
                 let reservation = self.reservation(&name)?;
                 reservation.window = Window { starts_at: starts_at.unwrap_or(reservation.window.starts_at), ends_at };
                 reservation.nodes = nodes;
@@ -151,14 +189,18 @@ impl State {
             }
             Step::DeleteReservation { name } => {
                 self.reservation(&name)?;
-                if self.jobs.iter().any(|job| job.reservation.as_deref() == Some(&*name)) {
+                if self.jobs.iter().any(|job| job.is_in(&name)) {
                     return Err("Requested reservation is in use");
                 }
                 self.reservations.retain(|reservation| reservation.name != *name);
             }
             Step::SetBoost { jobs, points } => {
-                self.points
-                    .extend(self.jobs.iter().filter(|job| jobs.contains(&job.array)).map(|job| (job.id, points)));
+                self.points.extend(
+                    self.jobs
+                        .iter()
+                        .filter(|job| jobs.contains(&job.array) && !job.finished)
+                        .map(|job| (job.id, points)),
+                );
             }
         }
         Ok(())

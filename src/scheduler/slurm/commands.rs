@@ -21,9 +21,26 @@ pub fn words(step: &Step, cluster: &Name, boost_with: BoostWith) -> Vec<String> 
             format!("sacctmgr -i add account name={account} cluster={cluster} parent={parent}")
         }
         Step::MoveAccount { account, parent } => format!("{} set Parent={parent}", modify_account(account)),
-        Step::SetPriority { account, priority } => {
+        Step::SetPriority { account, logins, priority } if logins.is_empty() => {
             format!("{} set Priority={}", modify_account(account), number(*priority))
         }
+        Step::SetPriority { account, logins, priority } => {
+            format!("{} account={account} set Priority={}", modify_users(logins), number(*priority))
+        }
+        Step::SetFairShare { account, weight } => format!("{} set Fairshare={weight}", modify_account(account)),
+        Step::CreateQos { qos } => format!("sacctmgr -i add qos name={qos}"),
+        Step::SetLimits { holder: Holder::Qos(qos), limits, .. } => {
+            format!("sacctmgr -i modify qos where name={qos} set {}", settings(limits, "GrpSubmitJobs"))
+        }
+        Step::SetJobsPerPerson { qos, jobs } => {
+            format!("sacctmgr -i modify qos where name={qos} set MaxSubmitJobsPerUser={}", number(*jobs))
+        }
+        Step::SetMemberQos { account, logins, qos } => {
+            // An empty list restores inheritance.
+            let setting = qos.as_ref().map_or("QOS= DefaultQOS=-1".into(), only_qos);
+            format!("{} account={account} set {setting}", modify_users(logins))
+        }
+        Step::MoveJobs { jobs, qos } => format!("scontrol update JobId={} QOS={qos}", list(jobs)),
         Step::SetLimits { account, holder: Holder::Account, limits } => {
             format!("{} set {}", modify_account(account), settings(limits, "GrpSubmitJobs"))
         }
@@ -36,8 +53,9 @@ pub fn words(step: &Step, cluster: &Name, boost_with: BoostWith) -> Vec<String> 
                 settings(limits, "MaxSubmitJobs")
             )
         }
-        Step::AddMembers { account, logins } => {
-            format!("sacctmgr -i add user name={} cluster={cluster} account={account}", list(logins))
+        Step::AddMembers { account, logins, qos } => {
+            let qos = qos.as_ref().map(only_qos).unwrap_or_default();
+            format!("sacctmgr -i add user name={} cluster={cluster} account={account} {qos}", list(logins))
         }
         Step::BlockMembers { account, logins, blocked } => {
             format!("{} account={account} set GrpSubmitJobs={}", modify_users(logins), number(blocked.then_some(0)))
@@ -54,8 +72,8 @@ pub fn words(step: &Step, cluster: &Name, boost_with: BoostWith) -> Vec<String> 
             hostlist::compress(nodes),
             list(users),
         ),
-        Step::UpdateReservation { name, starts_at, ends_at, nodes } => format!(
-            "scontrol update ReservationName={name} {} EndTime={} Nodes={}",
+        Step::UpdateReservation { name, partition, starts_at, ends_at, nodes } => format!(
+            "scontrol update ReservationName={name} {} EndTime={} PartitionName={partition} Nodes={}",
             starts_at.map(|start| format!("StartTime={}", epoch(start))).unwrap_or_default(),
             epoch(*ends_at),
             hostlist::compress(nodes),
@@ -74,6 +92,10 @@ pub fn words(step: &Step, cluster: &Name, boost_with: BoostWith) -> Vec<String> 
         },
     };
     line.split_whitespace().map(str::to_owned).collect()
+}
+
+fn only_qos(qos: &Name) -> String {
+    format!("QOS={qos} DefaultQOS={qos}")
 }
 
 fn list(items: &[impl Display]) -> String {

@@ -4,6 +4,7 @@ mod commands;
 mod parse_accounts;
 mod parse_cluster;
 mod parse_jobs;
+mod parse_settings;
 mod refusals;
 mod text;
 mod tools;
@@ -13,9 +14,9 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use itertools::Itertools;
 
-use super::{Accounts, Answer, Facts, Job, Node, Refusal, Reservation, Scheduler, Step};
+use super::{Accounts, Answer, Facts, Job, Node, Refusal, Reservation, Run, Scheduler, Step};
 use crate::config::{BoostWith, ClusterSettings};
-use crate::values::{JobId, Name};
+use crate::values::{JobId, Name, Window};
 
 pub struct Slurm {
     settings: ClusterSettings,
@@ -40,10 +41,12 @@ fn user_filter(owners: &[Name]) -> String {
 #[async_trait]
 impl Scheduler for Slurm {
     async fn facts(&self) -> Answer<Facts> {
-        let mut facts = self.read(&["scontrol", "show", "config"], parse_cluster::facts).await?;
-        let own = nix::unistd::User::from_uid(nix::unistd::geteuid()).ok().flatten();
-        facts.service_logins.extend(own.and_then(|user| Name::identifier(&user.name).ok()));
-        Ok(facts)
+        let (mut facts, queues) = tokio::try_join!(
+            self.read(&["scontrol", "show", "config"], parse_settings::facts),
+            self.read(&["scontrol", "-ao", "show", "partition"], parse_settings::queues)
+        )?;
+        facts.service_logins.extend(self.settings.own_login());
+        Ok(Facts { queues, ..facts })
     }
 
     async fn nodes(&self) -> Answer<Vec<Node>> {
@@ -56,19 +59,37 @@ impl Scheduler for Slurm {
 
     async fn accounts(&self, facts: &Facts) -> Answer<Accounts> {
         let cluster = format!("cluster={}", facts.cluster_name);
-        let associations =
-            ["sacctmgr", "-nP", "show", "assoc", "where", &cluster, parse_accounts::ASSOCIATION_FIELDS, "WOPLimits"];
+        let associations = [
+            "sacctmgr",
+            "-nP",
+            "show",
+            "assoc",
+            "where",
+            &cluster,
+            parse_accounts::ASSOCIATION_FIELDS,
+            "WOPLimits",
+            "WithRawQOSLevel",
+        ];
         let users = ["sacctmgr", "-nP", "show", "user", parse_accounts::USER_FIELDS];
-        let (accounts, people) = tokio::try_join!(
+        let qos = ["sacctmgr", "-nP", "show", "qos", parse_accounts::QOS_FIELDS];
+        let (qos, accounts, people) = tokio::try_join!(
+            self.read(&qos, parse_accounts::qos),
             self.read(&associations, parse_accounts::associations),
             self.read(&users, parse_accounts::users)
         )?;
-        Ok(Accounts { accounts, people })
+        Ok(Accounts { accounts, qos, people })
+    }
+
+    async fn runs(&self, window: Window) -> Answer<Vec<Run>> {
+        let [from, to] = [window.starts_at, window.ends_at].map(|time| format!("uts{}", time.timestamp()));
+        let words = ["sacct", "-aXDP", "--noconvert", "-S", &from, "-E", &to, "-o", parse_jobs::RUN_FIELDS];
+        self.read(&words, |output| parse_jobs::runs(output, window.ends_at)).await
     }
 
     async fn jobs(&self, owners: Option<&[Name]>) -> Answer<Vec<Job>> {
         let filter = owners.map(user_filter);
-        let words = ["squeue", "-a", "-O", parse_jobs::JOB_FIELDS].into_iter().chain(filter.as_deref()).collect_vec();
+        let filter = filter.iter().flat_map(|filter| [filter, "--states=all"]);
+        let words = ["squeue", "-a", "-O", parse_jobs::JOB_FIELDS].into_iter().chain(filter).collect_vec();
         self.read(&words, parse_jobs::jobs).await
     }
 
@@ -91,7 +112,12 @@ impl Scheduler for Slurm {
     async fn run(&self, step: &Step, facts: &Facts) -> Answer<()> {
         let words = commands::words(step, &facts.cluster_name, self.settings.boost_with);
         let answer = tools::run(&self.settings, &words.iter().map(String::as_str).collect_vec()).await;
-        answer.map(drop).map_err(|Refusal(said)| Refusal(refusals::explain(step, said)))
+        match answer {
+            Err(Refusal(said)) if !refusals::is_only_about_finished_jobs(&said) => {
+                Err(Refusal(refusals::explain(step, said)))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn submit_line(&self, account: &Name, reservation: Option<(&Name, &Name)>) -> String {

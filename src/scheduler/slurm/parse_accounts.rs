@@ -8,7 +8,9 @@ use super::text::{optional_number, tres};
 use crate::scheduler::{Account, AccountLimits, Person, Seat};
 use crate::values::{Name, Resource};
 
-pub const ASSOCIATION_FIELDS: &str = "format=Account,User,Partition,ParentName,Priority,GrpTRES,GrpSubmit,MaxSubmit";
+pub const ASSOCIATION_FIELDS: &str =
+    "format=Account,User,Partition,ParentName,Priority,GrpTRES,GrpSubmit,MaxSubmit,Share,QOS,DefaultQOS";
+pub const QOS_FIELDS: &str = "format=Name,GrpTRES,GrpSubmit,MaxSubmitPU";
 pub const USER_FIELDS: &str = "format=User,DefaultAccount,AdminLevel";
 
 /// Slurm stores names like `x|6` and `x y`. Berth can never own those, so their rows are passed over.
@@ -18,7 +20,9 @@ fn rows<const N: usize>(output: &str) -> impl Iterator<Item = [&str; N]> {
 
 pub fn associations(output: &str) -> Result<BTreeMap<Name, Account>, String> {
     let mut accounts = BTreeMap::<Name, Account>::new();
-    for [account, user, partition, parent, priority, group_tres, group_submit, max_submit] in rows(output) {
+    for [account, user, partition, parent, priority, group_tres, group_submit, max_submit, weight, qos, default_qos] in
+        rows(output)
+    {
         let Ok(name) = Name::parse(account) else { continue };
         let account = accounts.entry(name).or_default();
         let mut limits = tres(group_tres)?;
@@ -26,11 +30,22 @@ pub fn associations(output: &str) -> Result<BTreeMap<Name, Account>, String> {
         if user.is_empty() {
             limits.0.extend(group_submit.map(|jobs| (Resource::Jobs, jobs)));
             account.parent = Name::parse(parent).ok();
-            account.limits =
-                AccountLimits { ceiling: limits, jobs_per_member: max_submit, priority: optional_number(priority)? };
+            account.limits = AccountLimits {
+                ceiling: limits,
+                jobs_per_member: max_submit,
+                priority: optional_number(priority)?,
+                fair_share: weight.parse().ok(),
+                default_qos: Name::parse(default_qos).or(Name::parse(qos)).ok(),
+            };
         } else if let Ok(login) = Name::parse(user) {
             limits.0.extend(max_submit.map(|jobs| (Resource::Jobs, jobs)));
-            let seat = Seat { partition: Name::parse(partition).ok(), limits, blocked: group_submit == Some(0) };
+            let seat = Seat {
+                partition: Name::parse(partition).ok(),
+                limits,
+                blocked: group_submit == Some(0),
+                priority: optional_number(priority)?,
+                qos: Name::parse(qos).ok().filter(|_| qos == default_qos),
+            };
             account.members.entry(login).or_default().push(seat);
         }
     }
@@ -38,9 +53,24 @@ pub fn associations(output: &str) -> Result<BTreeMap<Name, Account>, String> {
     if accounts.contains_key("root") { Ok(accounts) } else { Err("the account root is missing".into()) }
 }
 
+pub fn qos(output: &str) -> Result<BTreeMap<Name, AccountLimits>, String> {
+    let mut all = BTreeMap::new();
+    for [name, group_tres, group_submit, per_user] in rows(output) {
+        let mut ceiling = tres(group_tres)?;
+        ceiling.0.extend(optional_number(group_submit)?.map(|jobs| (Resource::Jobs, jobs)));
+        let limits = AccountLimits { ceiling, jobs_per_member: optional_number(per_user)?, ..AccountLimits::default() };
+        all.extend(Name::parse(name).ok().map(|name| (name, limits)));
+    }
+    if all.is_empty() { Err("no QOS is listed".into()) } else { Ok(all) }
+}
+
 pub fn users(output: &str) -> Result<BTreeMap<Name, Person>, String> {
     let person = |[login, default_account, level]: [&str; 3]| {
-        let person = Person { default_account: Name::parse(default_account).ok(), privileged: level != "None" };
+        let person = Person {
+            default_account: Name::parse(default_account).ok(),
+            privileged: level != "None",
+            administrator: level == "Administrator",
+        };
         Some((Name::parse(login).ok()?, person))
     };
     let people: BTreeMap<_, _> = rows(output).filter_map(person).collect();
@@ -53,15 +83,15 @@ mod tests {
 
     #[test]
     fn own_limits_are_read_in_mebibytes() {
-        let output = "root|||||||\nstudents|||root|20|cpu=1280,gres/gpu=14,mem=5T,license/x=1||10\n\
-                      students|carol|gpu|||gres/gpu:pro_6000=1|0|3\nx|6|||root||||\n";
+        let output = "root||||||||1|normal|\nstudents|||root|20|cpu=1280,gres/gpu=14,mem=5T,license/x=1||10|parent||\n\
+                      students|carol|gpu|||gres/gpu:pro_6000=1|0|3|1|+extra|extra\nx|6|||root|||||1||\n";
         let accounts = associations(output).unwrap();
         assert_eq!(accounts.len(), 2);
         let students = &accounts["students"];
         assert_eq!(students.limits.ceiling.to_string(), "1,280 cores, 5,120 GiB and 14 GPUs");
         assert_eq!((students.limits.priority, students.limits.jobs_per_member), (Some(20), Some(10)));
         let seat = &students.members["carol"][0];
-        assert_eq!((seat.partition.as_deref(), seat.blocked), (Some("gpu"), true));
+        assert_eq!((seat.partition.as_deref(), seat.blocked, &seat.qos), (Some("gpu"), true, &None));
         assert_eq!(seat.limits.to_string(), "1 pro_6000 GPU and 3 jobs");
     }
 

@@ -1,30 +1,12 @@
-//! Reading the controller's settings, nodes and reservations.
+//! Reading nodes and reservations.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use super::text::{epoch, number, present, table};
-use crate::scheduler::{Facts, Node, Repeat, Reservation};
+use crate::scheduler::{Node, Repeat, Reservation};
 use crate::values::{Amounts, Name, Resource, Window, hostlist};
 
 pub const NODE_FIELDS: &str = "NodeList:|,PartitionName:|,Available:|,StateLong:|,CPUs:|,Memory:|,Gres:";
-
-pub fn facts(output: &str) -> Result<Facts, String> {
-    let pairs = output.lines().filter_map(|line| line.split_once('='));
-    let settings: HashMap<String, &str> = pairs.map(|(key, value)| (key.trim().to_lowercase(), value.trim())).collect();
-    let setting = |key: &str| settings.get(key).copied().unwrap_or_default();
-    // PriorityWeightTRES is a list such as `CPU=1000,Mem=2000`; the others are plain numbers.
-    let weight = |name: &str| -> u64 {
-        let parts = setting(&format!("priorityweight{name}")).split(',');
-        parts.filter_map(|part| part.rsplit('=').next()?.parse::<u64>().ok()).sum()
-    };
-    let ordinary_points = ["age", "assoc", "fairshare", "jobsize", "tres"].map(weight).iter().sum();
-    Ok(Facts {
-        cluster_name: Name::parse(setting("clustername")).map_err(|_| "no ClusterName")?,
-        service_logins: setting("slurmuser").split('(').take(1).flat_map(Name::identifier).collect(),
-        ordinary_points,
-        all_points: ordinary_points + weight("partition") + weight("qos"),
-    })
-}
 
 pub fn nodes(output: &str) -> Result<Vec<Node>, String> {
     let mut nodes = BTreeMap::<Name, Node>::new();
@@ -123,13 +105,5 @@ mod tests {
         assert_eq!(nodes.iter().map(|node| node.usable).collect::<Vec<_>>(), [false, false, true, true]);
         assert_eq!(nodes[3].hardware.to_string(), "64 cores, 1 GiB, 3 GPUs and 2 a100 GPUs");
         assert_eq!(nodes[3].partitions, [Name::parse("gpu").unwrap()]);
-    }
-
-    #[test]
-    fn weights_add_up_to_the_most_points_a_job_can_have() {
-        let output = "ClusterName = big\nSlurmUser = slurm(64030)\nPriorityWeightAge = 1000\n\
-                      PriorityWeightQOS = 50\nPriorityWeightTRES = CPU=10,GRES/gpu=5\n";
-        let facts = facts(output).unwrap();
-        assert_eq!((facts.ordinary_points, facts.all_points, &*facts.service_logins[0]), (1015, 1065, "slurm"));
     }
 }

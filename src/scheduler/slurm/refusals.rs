@@ -21,3 +21,8 @@ pub fn explain(step: &Step, said: String) -> String {
     };
     format!("{said}. {meaning}")
 }
+
+/// Updating an array fails for its finished tasks, and works for the others.
+pub fn is_only_about_finished_jobs(said: &str) -> bool {
+    said.split("; ").all(|part| part.contains("Job has already finished") || part.ends_with("No error"))
+}

@@ -46,17 +46,20 @@ pub fn tres_name(resource: &Resource) -> Option<String> {
     }
 }
 
+pub fn resource(tres_name: &str) -> Option<Resource> {
+    Some(match tres_name {
+        "cpu" => Resource::Cores,
+        "mem" => Resource::Memory,
+        "gres/gpu" => Resource::Gpus,
+        _ => Resource::GpuType(Name::parse(tres_name.strip_prefix("gres/gpu:")?).ok()?),
+    })
+}
+
 /// `cpu=1280,gres/gpu=14,mem=5T`. What Berth does not manage is left out.
 pub fn tres(list: &str) -> Result<Amounts, String> {
     let known = list.split(',').filter_map(|item| {
         let (name, amount) = item.split_once('=')?;
-        let resource = match name {
-            "cpu" => Resource::Cores,
-            "mem" => Resource::Memory,
-            "gres/gpu" => Resource::Gpus,
-            _ => Resource::GpuType(Name::parse(name.strip_prefix("gres/gpu:")?).ok()?),
-        };
-        Some((resource, amount))
+        Some((resource(name)?, amount))
     });
     let parse = |(resource, amount): (Resource, &str)| {
         let amount = if resource == Resource::Memory { mebibytes(amount) } else { number(amount) };

@@ -13,7 +13,7 @@ use crate::values::text::excerpt;
 /// `words` are the tool's name and its arguments. Gives its standard output.
 pub async fn run(settings: &ClusterSettings, words: &[&str]) -> Answer<String> {
     let (tool, arguments) = (words[0], &words[1..]);
-    let path = settings.bin_dir.join(tool);
+    let path = settings.bin_dir.as_ref().ok_or_else(|| Refusal("the cluster has no bin_dir".into()))?.join(tool);
     let mut command = Command::new(&path);
     command.args(arguments).stdin(Stdio::null()).kill_on_drop(true);
     command.env_clear().env("PATH", "/usr/bin:/bin").envs(&settings.environment);

@@ -8,21 +8,17 @@ use axum::routing::{get, post};
 use super::Tabs;
 use crate::access::Actor;
 use crate::app::App;
-use crate::error::Error;
-use crate::grants::Status;
+
 use crate::grants::control::{self, ClusterStatus};
 use crate::notify::{self, MailHealth};
-use crate::shares;
+
 use crate::web::form::Form;
 use crate::web::frame::{Reply, go};
-use crate::web::parts::{Badge, Lines, Times};
+use crate::web::parts::{Lines, Times};
 use crate::web::session::Visit;
 
 pub fn routes() -> Router<App> {
-    Router::new()
-        .route("/admin", get(show))
-        .route("/admin/clusters/{name}", post(act))
-        .route("/admin/clusters/{name}/differences/{id}", post(resolve))
+    Router::new().route("/admin", get(show)).route("/admin/clusters/{name}", post(act))
 }
 
 #[derive(Template)]
@@ -57,14 +53,6 @@ async fn act(visit: Visit, Path(name): Path<String>, form: Form) -> Reply {
     };
     match done {
         Ok(done) => go(format!("/admin?done={done}")),
-        Err(error) => show(visit, form.refused(error)?).await,
-    }
-}
-
-async fn resolve(visit: Visit, Path((name, id)): Path<(String, i64)>, form: Form) -> Reply {
-    let resolution = form.choice("resolution").ok_or(Error::NotFound)?;
-    match shares::resolve(&visit.app, &visit.actor, &name, id, resolution, Some(form.get("observed"))).await {
-        Ok(()) => go("/admin?done=checking"),
         Err(error) => show(visit, form.refused(error)?).await,
     }
 }

@@ -1,18 +1,28 @@
 //! The pages for site admins and auditors.
 
 mod clusters;
+mod drift;
+mod moving_in;
 mod records;
+mod tasks;
 mod users;
 
 use askama::Template;
 use askama::filters::HtmlSafe;
 use axum::Router;
 
+pub use tasks::TaskRows;
+
 use crate::access::Actor;
 use crate::app::App;
 
 pub fn routes() -> Router<App> {
-    clusters::routes().merge(users::routes()).merge(records::routes())
+    clusters::routes()
+        .merge(users::routes())
+        .merge(records::routes())
+        .merge(tasks::routes())
+        .merge(drift::routes())
+        .merge(moving_in::routes())
 }
 
 #[derive(Template)]
@@ -26,8 +36,18 @@ impl HtmlSafe for Tabs {}
 
 impl Tabs {
     fn new(actor: &Actor, current: &'static str) -> Self {
-        let mut links = vec![("/admin", "Clusters"), ("/admin/users", "Users"), ("/admin/audit", "Audit trail")];
-        links.extend(actor.is_admin().then_some(("/admin/mail", "Mail")));
+        let mut links = vec![
+            ("/admin", "Clusters"),
+            ("/admin/tasks", "Tasks"),
+            ("/admin/drift", "Drift"),
+            ("/admin/users", "Users"),
+            ("/admin/audit", "Audit trail"),
+        ];
+        links.extend(
+            [("/admin/mail", "Mail"), ("/admin/adopt", "Adopt"), ("/admin/import", "Import")]
+                .into_iter()
+                .filter(|_| actor.is_admin()),
+        );
         Self { current, links }
     }
 }

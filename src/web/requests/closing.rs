@@ -32,17 +32,33 @@ pub fn routes() -> Router<App> {
 
 async fn ask(Visit { app, actor }: Visit, id: RequestId, closing: Closing, form: Form) -> Reply {
     let request = requests::get(&app, &actor, id).await?;
-    let title = &request.title;
+    let (title, advice) = (&request.title, requests::advice_on_ending(&app, &request).await?);
+    let ending = [request.kind.on_early_end()]
+        .into_iter()
+        .chain(advice.iter().map(String::as_str))
+        .collect::<Vec<_>>()
+        .join(" ");
     let (question, consequence, button) = match closing {
+        Closing::Withdraw if request.is_amending() => {
+            ("Withdraw the amendment?".into(), "The grant stays as it is.", "Withdraw it")
+        }
         Closing::Withdraw => {
             (format!("Withdraw “{title}”?"), "It stays on record, and nobody will decide on it.", "Withdraw it")
         }
         Closing::Discard => ("Discard this draft?".into(), "Nothing of it is kept.", "Discard it"),
-        Closing::End => (format!("End “{title}” now?"), request.kind.on_early_end(), "End it now"),
+        Closing::End => (format!("End “{title}” now?"), &*ending, "End it now"),
     };
     let back = &format!("/requests/{id}");
-    Confirm { question: &question, consequence, button, back, form: &form, with_note: closing != Closing::Discard }
-        .page()
+    Confirm {
+        question: &question,
+        consequence,
+        button,
+        back,
+        form: &form,
+        with_note: closing != Closing::Discard,
+        may_override: actor.is_admin(),
+    }
+    .page()
 }
 
 async fn close(visit: Visit, id: RequestId, closing: Closing, form: Form) -> Reply {
@@ -50,7 +66,7 @@ async fn close(visit: Visit, id: RequestId, closing: Closing, form: Form) -> Rep
     let next = match closing {
         Closing::Withdraw => requests::withdraw(app, actor, id, form.get("note")).await.map(|_| page),
         Closing::Discard => requests::discard(app, actor, id).await.map(|()| "/?done=discarded".into()),
-        Closing::End => requests::end(app, actor, id, form.get("note")).await.map(|_| page),
+        Closing::End => requests::end(app, actor, id, form.get("note"), form.given("override")).await.map(|_| page),
     };
     match next {
         Ok(next) => go(next),

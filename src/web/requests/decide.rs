@@ -32,7 +32,7 @@ async fn outlook(visit: Visit, Path(id): Path<RequestId>, form: Form) -> Reply {
 
 async fn decide(visit: Visit, Path(id): Path<RequestId>, form: Form) -> Reply {
     let (Visit { app, actor }, note) = (&visit, form.get("note"));
-    let basis = Basis { revision: form.get("revision").parse().unwrap_or(0), state: form.choice("state") };
+    let basis = Basis { revision: form.get("revision").parse().unwrap_or(0), step: form.get("step").parse().ok() };
     let decided = match form.get("action") {
         "approve" => requests::approve(app, actor, id, basis, note, |asked| lessen(&visit, &form, asked)).await,
         "return" => requests::decline(app, actor, id, basis, Verdict::Return, note).await,

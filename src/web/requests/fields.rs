@@ -3,14 +3,21 @@
 use chrono_tz::Tz;
 
 use crate::requests::RequestInput;
+use crate::values::text::word;
 use crate::values::time::Edge;
-use crate::values::{Kind, Scope, Typed};
+use crate::values::{Action, AmountSet, Kind, Scope, Typed};
 use crate::web::form::Form;
 
+/// An allocation's `action` is called `allocation` here, as a form's buttons have the other name.
 pub fn fill(input: &RequestInput, zone: Tz) -> Form {
     let mut form = Form::of(input);
     split_times(&mut form, zone);
     form.set("scope", if input.per_member.is_some() { Scope::PerMember } else { Scope::Ceiling }.field());
+    form.remove("action");
+    form.set_default("allocation", input.action.map(word));
+    for name in ["add_members", "remove_members"] {
+        form.set(name, form.list(name).join(" "));
+    }
     form
 }
 
@@ -26,7 +33,7 @@ pub fn read_terms(form: &Form, zone: Tz, base: RequestInput) -> RequestInput {
     match input.kind {
         Some(Kind::Reservation) => {
             (input.partition, input.nodes) = (form.given("partition"), form.given("nodes").map(Typed));
-            input.users = Some(form.list("users"));
+            (input.users, input.raise_limits) = (Some(form.list("users")), form.given("raise_limits").map(|_| true));
         }
         Some(Kind::Boost) => {
             let jobs: Vec<Typed> =
@@ -39,6 +46,17 @@ pub fn read_terms(form: &Form, zone: Tz, base: RequestInput) -> RequestInput {
             Some(Scope::PerMember) => input.per_member = Some(form.amounts("per_member")),
             _ => input.ceiling = Some(form.amounts("ceiling")),
         },
+        Some(Kind::Allocation) => {
+            input.action = form.choice("allocation");
+            [input.entitlement, input.ceiling, input.per_member] =
+                AmountSet::ALL.map(|set| Some(form.amounts(set.field())));
+            (input.budget, input.priority_factor) = (Some(form.budget()), form.given("priority_factor").map(Typed));
+            (input.add_members, input.remove_members) =
+                (Some(form.list("add_members")), Some(form.list("remove_members")));
+            if input.action == Some(Action::New) {
+                [input.account, input.qos, input.parent] = ["account", "qos", "parent"].map(|name| form.given(name));
+            }
+        }
         None => {}
     }
     input

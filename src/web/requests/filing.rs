@@ -1,23 +1,18 @@
-//! The form that files a request, and edits one.
+//! Filing a request, editing or amending one, and asking again.
 
-use askama::Template;
 use axum::Router;
 use axum::extract::Path;
 use axum::routing::{get, post};
-use itertools::Itertools;
 
 use super::fields;
 use super::outlook::Outlook;
+use super::request_form::show;
 use crate::app::App;
 use crate::error::{Error, Result};
-use crate::people::secrets;
-use crate::requests::{self, Filing, FormOptions, Request, RequestInput};
-use crate::values::text::count;
-use crate::values::{Amounts, Kind, RequestId, RequestState, Scope};
-use crate::web::field::Choice;
+use crate::requests::{self, Filing, Request, RequestInput};
+use crate::values::{Action, Kind, RequestId, Terms, Typed};
 use crate::web::form::Form;
 use crate::web::frame::{Reply, fragment, go};
-use crate::web::parts::Times;
 use crate::web::session::Visit;
 
 pub fn routes() -> Router<App> {
@@ -31,15 +26,23 @@ pub fn routes() -> Router<App> {
             post(async |visit, Path(kind), form| fragment(outlook(&visit, kind, &form).await?)),
         )
         .route("/requests/{id}/edit", get(edit_form).post(edit))
+        .route("/requests/{id}/again", get(ask_again))
 }
 
 fn read(visit: &Visit, kind: Kind, form: &Form) -> RequestInput {
-    let reason = Some(form.get("reason").to_owned());
+    let is_new_share = form.choice("allocation") == Some(Action::New);
+    let answers =
+        form.pairs().filter_map(|(name, text)| Some((name.strip_prefix("answers.")?.to_owned(), Typed::of(text))));
     let base = RequestInput {
         kind: Some(kind),
         share: form.given("share"),
+        group: form.given("group").filter(|_| is_new_share),
+        cluster: form.given("cluster").filter(|_| is_new_share),
         owner: form.given("owner"),
-        reason,
+        reason: Some(form.get("reason").to_owned()),
+        answers: answers.collect(),
+        attachments: form.attachments(),
+        overrule: form.given("override"),
         ..RequestInput::default()
     };
     let mut input = fields::read_terms(form, visit.actor.zone, base);
@@ -50,11 +53,13 @@ fn read(visit: &Visit, kind: Kind, form: &Form) -> RequestInput {
     input
 }
 
-async fn outlook(visit: &Visit, kind: Kind, form: &Form) -> Result<Outlook> {
-    let (assessed, deciders) = match requests::preview(&visit.app, &visit.actor, &read(visit, kind, form)).await {
-        Ok(preview) => (Ok(preview.assessment), preview.deciders),
-        Err(error) => (Err(error), Vec::new()),
-    };
+pub async fn outlook(visit: &Visit, kind: Kind, form: &Form) -> Result<Outlook> {
+    let editing = form.get("editing").parse().ok().map(RequestId);
+    let (assessed, deciders) =
+        match requests::preview(&visit.app, &visit.actor, &read(visit, kind, form), editing).await {
+            Ok(preview) => (Ok(preview.assessment), Some(preview.deciders)),
+            Err(error) => (Err(error), None),
+        };
     let mut outlook = Outlook::new(assessed, visit.times(), Some(form))?;
     outlook.deciders = deciders;
     Ok(outlook)
@@ -68,11 +73,19 @@ fn filing(visit: &Visit, form: &mut Form) -> Option<Filing> {
         fields::split_times(form, visit.actor.zone);
         return None;
     }
-    if form.get("share") != form.get("shown_share") && form.has("shown_share") {
-        ["users", "jobs", "owner", "scope"].iter().for_each(|name| form.remove(name));
-        return None;
-    }
-    if form.has("action") { form.choice("action") } else { Some(Filing::File) }
+    let has_changed =
+        |name: &str| form.has(&format!("shown_{name}")) && form.get(name) != form.get(&format!("shown_{name}"));
+    let stale: &[&str] = match (has_changed("allocation"), has_changed("share")) {
+        (true, _) if [form.get("allocation"), form.get("shown_allocation")].contains(&"new") => {
+            &["share", "starts_at", "add_members"]
+        }
+        (true, _) => &["starts_at"],
+        (_, true) => &["users", "jobs", "owner", "scope"],
+        _ if !form.problems.is_empty() => return None,
+        _ => return if form.has("action") { form.choice("action") } else { Some(Filing::File) },
+    };
+    stale.iter().for_each(|name| form.remove(name));
+    None
 }
 
 async fn file(visit: Visit, Path(kind): Path<Kind>, mut form: Form) -> Reply {
@@ -90,19 +103,40 @@ fn filed(request: &Request) -> Reply {
     go(format!("/requests/{}?done={}", request.id, if request.state.is_open() { "filed" } else { "saved" }))
 }
 
+fn form_of(visit: &Visit, request: &Request, terms: Option<&Terms>) -> Form {
+    let mut input = request.to_input(terms, visit.actor.zone);
+    let without_owner = input.users.as_ref().is_some_and(|users| !users.contains(&request.owner.login.to_string()));
+    input.users.iter_mut().for_each(|users| users.retain(|user| *user != *request.owner.login));
+    let mut form = fields::fill(&input, visit.actor.zone);
+    form.set_default("without_owner", without_owner.then_some(true));
+    form
+}
+
 async fn edit_form(visit: Visit, Path(id): Path<RequestId>) -> Reply {
     let view = requests::view(&visit.app, &visit.actor, id).await?;
     if !view.can.edit {
         return go(format!("/requests/{id}"));
     }
-    let request = view.request;
-    let mut input = request.to_input(request.asked.as_ref(), visit.actor.zone);
-    let without_owner = input.users.as_ref().is_some_and(|users| !users.contains(&request.owner.login.to_string()));
-    input.users.iter_mut().for_each(|users| users.retain(|user| *user != *request.owner.login));
-    let mut form = fields::fill(&input, visit.actor.zone);
-    form.set("revision", request.revision);
-    form.set_default("without_owner", without_owner.then_some(true));
-    show(visit, request.kind, Some(&request), form).await
+    let mut form = form_of(&visit, &view.request, view.request.editable_terms().as_ref());
+    form.set("revision", view.request.revision);
+    show(visit, view.request.kind, Some(&view.request), form).await
+}
+
+/// A new form with all that an earlier request had, but for its times and job ids. Acknowledgements are made afresh.
+async fn ask_again(visit: Visit, Path(id): Path<RequestId>) -> Reply {
+    let old = requests::get(&visit.app, &visit.actor, id).await?;
+    let mut form = form_of(&visit, &old, old.asked.as_ref());
+    for name in ["starts_at", "starts_at.time", "starts_at.offset", "ends_at", "ends_at.time", "ends_at.offset", "jobs"]
+    {
+        form.remove(name);
+    }
+    let acknowledged =
+        old.answers.iter().filter(|answer| answer.question.answer_type == crate::policy::AnswerType::Acknowledgement);
+    acknowledged.for_each(|answer| form.remove(&answer.question.field()));
+    if !visit.actor.manages(old.share.group_id) {
+        form.remove("owner");
+    }
+    show(visit, old.kind, None, form).await
 }
 
 async fn edit(visit: Visit, Path(id): Path<RequestId>, mut form: Form) -> Reply {
@@ -118,116 +152,5 @@ async fn edit(visit: Visit, Path(id): Path<RequestId>, mut form: Form) -> Reply 
             }
             show(visit, old.kind, Some(&old), form.refused(error)?).await
         }
-    }
-}
-
-#[derive(Template)]
-#[template(path = "requests/form.html")]
-struct RequestForm<'a> {
-    kind: Kind,
-    form: &'a Form,
-    times: Times,
-    editing: Option<&'a Request>,
-    options: FormOptions,
-    outlook: Outlook,
-    /// The caller is not in the share, so someone else has to own it.
-    needs_owner: bool,
-    may_grant: bool,
-    owner: &'a str,
-}
-
-async fn show(visit: Visit, kind: Kind, editing: Option<&Request>, mut form: Form) -> Reply {
-    let Visit { app, actor } = &visit;
-    let options =
-        requests::form_options(app, actor, kind, form.given("share").as_deref(), form.given("owner").as_deref())
-            .await?;
-    form.set("share", options.share.as_deref().unwrap_or_default());
-    form.set("shown_share", options.share.as_deref().unwrap_or_default());
-    form.set_default("key", Some(secrets::random()));
-    form.set_default("level", options.levels.first());
-    form.set_default("partition", options.partitions.iter().exactly_one().ok().map(|only| &only.name));
-    form.set_default("scope", Some(if options.ceiling.is_empty() { Scope::PerMember } else { Scope::Ceiling }.field()));
-    let is_member = options.members.iter().any(|member| *member.login == actor.login);
-    form.set_default("owner", is_member.then_some(&actor.login));
-
-    let is_unfiled = editing.is_none_or(|request| request.state == RequestState::Draft);
-    let content = RequestForm {
-        kind,
-        form: &form,
-        times: visit.times(),
-        editing,
-        outlook: outlook(&visit, kind, &form).await?,
-        needs_owner: !is_member,
-        may_grant: actor.is_admin() && is_unfiled && kind != Kind::Exception,
-        owner: form.get("owner"),
-        options,
-    };
-    form.page(editing.map_or(super::pitch(&kind).0.into(), |request| format!("Edit request #{}", request.id)), content)
-}
-
-impl RequestForm<'_> {
-    fn address(&self) -> String {
-        self.editing
-            .map_or(format!("/requests/new/{}", self.kind.word()), |request| format!("/requests/{}/edit", request.id))
-    }
-
-    fn is_filed(&self) -> bool {
-        self.editing.is_some_and(|request| request.state != RequestState::Draft)
-    }
-
-    fn shares(&self) -> Vec<Choice> {
-        self.options.shares.iter().map(Choice::plain).collect()
-    }
-
-    fn partitions(&self) -> Vec<Choice> {
-        let kinds = |kinds: &[(u64, Amounts)]| {
-            kinds
-                .iter()
-                .map(|(nodes, each)| format!("{} with {}", count(*nodes, "node"), each.as_hardware()))
-                .join("; ")
-        };
-        self.options
-            .partitions
-            .iter()
-            .map(|partition| Choice::plain(&partition.name).hint(kinds(&partition.kinds)))
-            .collect()
-    }
-
-    fn owners(&self) -> Vec<Choice> {
-        let members = self
-            .options
-            .members
-            .iter()
-            .map(|member| Choice::new(&member.login, format!("{} ({})", member.name, member.login)));
-        self.needs_owner.then(|| Choice::new("", "Choose…")).into_iter().chain(members).collect()
-    }
-
-    fn others(&self) -> Vec<Choice> {
-        let others = self.options.members.iter().filter(|member| *member.login != *self.owner);
-        others.map(|member| Choice::new(&member.login, &member.name)).collect()
-    }
-
-    fn jobs(&self) -> Vec<Choice> {
-        let job = |job: &crate::jobs::WaitingJob| {
-            Choice::plain(job.id).hint(format!("{}. Waits for: {}", job.size.as_hardware(), job.reason))
-        };
-        self.options.waiting_jobs.iter().map(job).collect()
-    }
-
-    fn levels(&self) -> Vec<Choice> {
-        self.options.levels.iter().map(Choice::plain).collect()
-    }
-
-    /// The limits that there are to raise.
-    fn limits(&self) -> Vec<(Scope, &Amounts)> {
-        let both = [(Scope::Ceiling, &self.options.ceiling), (Scope::PerMember, &self.options.per_member)];
-        both.into_iter().filter(|(_, limits)| !limits.is_empty()).collect()
-    }
-
-    fn scopes() -> [Choice; 2] {
-        [
-            Choice::of(Scope::Ceiling, "The share's ceiling").hint("What all members can use together"),
-            Choice::of(Scope::PerMember, "The owner's own limit"),
-        ]
     }
 }

@@ -46,16 +46,29 @@ fn states() -> Vec<Choice> {
         .collect()
 }
 
-async fn list(visit: Visit, form: Form) -> Reply {
-    let filter = Filter {
+fn filter(form: &Form) -> Filter {
+    Filter {
+        group: form.given("group"),
         q: form.given("q"),
         kind: form.choice("kind"),
         state: form.choice("state"),
         share: form.given("share"),
         mine: form.has("mine"),
         cursor: form.get("cursor").parse().ok(),
-    };
-    let (found, form) = match requests::list(&visit.app, &visit.actor, &filter).await {
+    }
+}
+
+/// Any list, with the filters of its page.
+pub async fn export(
+    Visit { app, actor }: Visit,
+    axum::extract::Path(list): axum::extract::Path<crate::export::List>,
+    form: Form,
+) -> Reply {
+    Ok(crate::download::list(app, actor, list, filter(&form)).await?)
+}
+
+async fn list(visit: Visit, form: Form) -> Reply {
+    let (found, form) = match requests::list(&visit.app, &visit.actor, &filter(&form)).await {
         Ok(found) => (found, form),
         Err(error) => (Listing { items: Vec::new(), next: None }, form.refused(error)?),
     };

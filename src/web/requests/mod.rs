@@ -1,17 +1,21 @@
 //! The pages for requests. All kinds share one form frame and one page frame.
 
+mod allocation_form;
 mod closing;
 mod decide;
 mod fields;
 mod filing;
 mod list;
 mod outlook;
+mod request_form;
 mod review;
 mod show;
 
 use askama::Template;
 use askama::filters::HtmlSafe;
 use axum::Router;
+
+pub use list::export;
 
 use crate::app::App;
 use crate::values::Kind;
@@ -31,6 +35,10 @@ fn pitch(kind: &Kind) -> (&'static str, &'static str) {
         Kind::Boost => {
             ("My jobs must run sooner", "A higher place in the queue until a deadline. It is not an immediate start.")
         }
+        Kind::Allocation => (
+            "We need a share",
+            "A new one, a lasting change, a renewal or a top-up. It is an average, not owned nodes.",
+        ),
         Kind::Exception => ("We hit a limit", "A higher limit until an end date. It does not reserve any capacity."),
     }
 }

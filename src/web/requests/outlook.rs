@@ -5,7 +5,7 @@ use askama::filters::HtmlSafe;
 
 use crate::error::{Error, Result};
 use crate::requests::Assessment;
-use crate::values::{RequestState, Window, text};
+use crate::values::{Office, Window, text};
 use crate::web::charts::LimitChart;
 use crate::web::form::Form;
 use crate::web::parts::{Lines, Times};
@@ -17,7 +17,10 @@ pub struct Outlook {
     found: Option<Assessment>,
     obstacles: Vec<String>,
     pub next_slot: Option<Window>,
-    pub deciders: Vec<(RequestState, Vec<String>)>,
+    /// For someone who is about to file.
+    pub deciders: Option<Vec<(Office, Vec<String>)>>,
+    /// Offers a linked exception, and says whether that is ticked.
+    link_box: Option<bool>,
 }
 
 impl HtmlSafe for Outlook {}
@@ -25,7 +28,11 @@ impl HtmlSafe for Outlook {}
 impl Outlook {
     /// With a form that is `being_filled`, a field that is still empty is no obstacle.
     pub fn new(assessed: Result<Assessment>, times: Times, being_filled: Option<&Form>) -> Result<Self> {
-        let mut outlook = Self { times, found: None, obstacles: Vec::new(), next_slot: None, deciders: Vec::new() };
+        let mut outlook =
+            Self { times, found: None, obstacles: Vec::new(), next_slot: None, deciders: None, link_box: None };
+        let is_offered = assessed.as_ref().is_ok_and(|found| found.offers_link);
+        outlook.link_box =
+            being_filled.map(|form| form.given("raise_limits").is_some()).filter(|is_ticked| *is_ticked || is_offered);
         match assessed {
             Ok(found) => outlook.found = Some(found),
             Err(Error::Invalid(problems)) => {
@@ -35,7 +42,7 @@ impl Outlook {
                 outlook.obstacles = problems
                     .0
                     .into_iter()
-                    .filter(|problem| is_due(&problem.field))
+                    .filter(|problem| problem.rule || is_due(&problem.field))
                     .map(|problem| problem.message)
                     .collect();
             }
@@ -52,12 +59,11 @@ impl Outlook {
         self.found.is_some()
     }
 
-    fn who(step: &RequestState, names: &[String]) -> String {
-        let role = if *step == RequestState::AwaitingSupervisor { "Supervisor" } else { "Admin" };
-        if names.is_empty() {
-            format!("{role}: there is none yet who can")
-        } else {
-            format!("{role}: {}", text::any_of(names))
-        }
+    fn who(office: &Office, names: &[String]) -> String {
+        format!(
+            "{}: {}",
+            office.noun(),
+            if names.is_empty() { "there is none yet who can".into() } else { text::any_of(names) }
+        )
     }
 }

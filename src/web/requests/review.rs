@@ -4,7 +4,6 @@ use askama::Template;
 use axum::Router;
 use axum::routing::{get, post};
 use itertools::Itertools;
-use serde_json::json;
 
 use super::outlook::Outlook;
 use crate::access::Actor;
@@ -37,14 +36,11 @@ async fn list(visit: Visit, form: Form) -> Reply {
     form.page("Review", List { actor: &visit.actor, form: &form, times: visit.times(), review })
 }
 
-/// Each ticked box holds a request's id, revision and state, as the list showed them.
+/// Each ticked box holds a request's id, revision and step, as the list showed them.
 fn chosen(form: &Form) -> Result<Vec<(RequestId, Basis)>> {
     let parse = |text: &str| {
-        let (id, revision, state) = text.split(':').collect_tuple()?;
-        Some((
-            RequestId(id.parse().ok()?),
-            Basis { revision: revision.parse().ok()?, state: serde_json::from_value(json!(state)).ok()? },
-        ))
+        let (id, revision, step) = text.split(':').collect_tuple()?;
+        Some((RequestId(id.parse().ok()?), Basis { revision: revision.parse().ok()?, step: step.parse().ok() }))
     };
     match form.all("chosen").filter_map(parse).unique_by(|(id, _)| *id).collect_vec() {
         chosen if (1..=PAGE_SIZE as usize).contains(&chosen.len()) => Ok(chosen),

@@ -6,7 +6,7 @@ use axum::extract::Path;
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
-use sha2::{Digest, Sha256};
+use itertools::Itertools;
 
 use super::outlook::Outlook;
 use super::{decide, fields};
@@ -14,8 +14,10 @@ use crate::access::Actor;
 use crate::app::App;
 use crate::audit::EntryKind;
 use crate::grants::{GrantState, Sync};
+use crate::requests::attachments;
 use crate::requests::{self, Request, RequestView};
-use crate::values::{Ask, RequestId, RequestState, hostlist, text};
+use crate::values::{Action, Ask, Kind, Office, RequestId, RequestState, Terms, hostlist, text};
+use crate::web::admin::TaskRows;
 use crate::web::charts::LimitChart;
 use crate::web::field::Choice;
 use crate::web::form::Form;
@@ -24,7 +26,10 @@ use crate::web::parts::{Badge, Lines, RequestRows, Times, word};
 use crate::web::session::Visit;
 
 pub fn routes() -> Router<App> {
-    Router::new().route("/requests/{id}", get(open)).route("/requests/{id}/comments", post(comment))
+    Router::new()
+        .route("/requests/{id}", get(open))
+        .route("/requests/{id}/comments", post(comment))
+        .route("/requests/{id}/attachments/{file}", get(download).post(remove_file))
 }
 
 #[derive(Template)]
@@ -36,6 +41,7 @@ struct Show<'a> {
     view: &'a RequestView,
     request: &'a Request,
     outlook: Option<Outlook>,
+    tasks: TaskRows<'a>,
     fingerprint: String,
 }
 
@@ -44,8 +50,12 @@ fn fingerprint(view: &RequestView) -> String {
     let grant =
         view.request.grant.as_ref().map(|grant| (grant.status.state, grant.status.sync, &grant.detail, grant.retry_at));
     let in_force = view.limits.as_ref().map(|limits| &limits.in_force);
-    let shown = format!("{:?}", (view.request.state, grant, view.timeline.len(), view.writes_held, in_force));
-    hex::encode(&Sha256::digest(shown)[..6])
+    let linked = view.linked.iter().map(|linked| Badge::of(linked).label);
+    let shown = format!(
+        "{:?}",
+        (view.request.state, grant, view.timeline.len(), view.writes_held, in_force, linked.collect_vec())
+    );
+    text::fingerprint(&shown)
 }
 
 async fn open(visit: Visit, Path(id): Path<RequestId>, query: Form) -> Reply {
@@ -66,7 +76,7 @@ async fn render(visit: &Visit, mut view: RequestView, mut form: Form) -> Reply {
     let mut assessed = view.assessment.take();
     if view.can.decide {
         let is_current =
-            form.get("revision") == request.revision.to_string() && form.get("state") == word(request.state);
+            form.get("revision") == request.revision.to_string() && form.get("step") == request.step.to_string();
         if is_current && form.has("ends_at") {
             assessed = Some(decide::assess(visit, request.id, &form).await);
         } else {
@@ -74,7 +84,7 @@ async fn render(visit: &Visit, mut view: RequestView, mut form: Form) -> Reply {
             form = form.only(&["note", "text"]).or(fields::fill(&request.to_input(request.terms(), zone), zone));
         }
         form.set("revision", request.revision);
-        form.set("state", word(request.state));
+        form.set("step", request.step);
     }
     let outlook = assessed.map(|assessed| Outlook::new(assessed, visit.times(), None)).transpose()?;
     let content = Show {
@@ -84,24 +94,55 @@ async fn render(visit: &Visit, mut view: RequestView, mut form: Form) -> Reply {
         view: &view,
         request,
         outlook,
+        tasks: TaskRows::new(visit, &view.tasks),
         fingerprint: fingerprint(&view),
     };
     form.page(format!("{} (#{})", request.title, request.id), content)
 }
 
 async fn comment(visit: Visit, Path(id): Path<RequestId>, form: Form) -> Reply {
-    match requests::comment(&visit.app, &visit.actor, id, form.get("text")).await {
+    let (Visit { app, actor }, files) = (&visit, form.attachments());
+    if !form.problems.is_empty() {
+        return again(&visit, id, form).await;
+    }
+    let added = async {
+        attachments::add(app, actor, id, &files).await?;
+        if files.is_empty() || form.given("text").is_some() {
+            requests::comment(app, actor, id, form.get("text")).await
+        } else {
+            Ok(())
+        }
+    };
+    match added.await {
         Ok(()) => go(format!("/requests/{id}#latest")),
         Err(error) => again(&visit, id, form.refused(error)?).await,
     }
 }
 
+async fn download(Visit { app, actor }: Visit, Path((id, file)): Path<(RequestId, i64)>) -> Reply {
+    Ok(crate::download::file(attachments::read(&app, &actor, Some(id), file).await?))
+}
+
+async fn remove_file(Visit { app, actor }: Visit, Path((id, file)): Path<(RequestId, i64)>) -> Reply {
+    attachments::remove(&app, &actor, id, file).await?;
+    go(format!("/requests/{id}?done=removed"))
+}
+
 impl Show<'_> {
+    /// Whether an approver can move its start.
+    fn has_own_start(&self) -> bool {
+        let action = self.request.terms().and_then(|terms| terms.ask.action());
+        action.is_none_or(|action| action == Action::New)
+            && self.request.grant.as_ref().is_none_or(|grant| grant.status.state == GrantState::Scheduled)
+    }
+
     /// How often the page looks for news. Never under a decider, who must decide on what they have read.
     fn poll_seconds(&self) -> Option<u32> {
         let status = self.request.grant.as_ref().map(|grant| (grant.status.state, grant.status.sync));
         match status {
-            None => (self.request.state.is_open() && !self.view.can.decide).then_some(10),
+            _ if self.view.can.decide || self.view.tasks.iter().any(|task| task.id.is_some()) => None,
+            None => self.request.state.is_open().then_some(10),
+            Some((GrantState::Active, Sync::Applied)) if self.request.kind == Kind::Allocation => None,
             Some((GrantState::Ended, Sync::Applied)) => None,
             Some((GrantState::Active | GrantState::Ended, Sync::Pending)) if !self.view.writes_held => Some(1),
             Some(_) => Some(5),
@@ -114,6 +155,12 @@ impl Show<'_> {
         let Some(grant) = &request.grant else { return self.standing_ungranted() };
         let (start, end) = (&grant.status.window.starts_at, &grant.status.window.ends_at);
         let sentence = match (grant.status.state, grant.status.sync) {
+            (GrantState::Active | GrantState::Ended, Sync::Applied) if request.kind == Kind::Allocation => {
+                format!("It is carried out: the scheduler has had the share {} like this.", request.share.name)
+            }
+            (GrantState::Ended, Sync::Applied) if !grant.detail.is_empty() => {
+                format!("It ended on {}.", times.end(end))
+            }
             (GrantState::Ended, Sync::Applied) if grant.status.ended_early => {
                 format!("It was ended early, on {}.", times.end(end))
             }
@@ -130,41 +177,57 @@ impl Show<'_> {
                 let booked = if sync == Sync::Applied { " The scheduler has it booked." } else { "" };
                 format!("It is approved, and starts {}.{booked}", times.distance(start))
             }
-            (GrantState::Active, Sync::Pending) => "It is approved. The scheduler does not show it yet.".into(),
+            (GrantState::Active, Sync::Pending) => "It is approved. The scheduler does not show all of it yet.".into(),
             (GrantState::Active, Sync::Applied) => format!("It is in force, and ends {}.", times.distance(end)),
         };
-        if self.view.writes_held { sentence + " Berth's writes to this cluster wait for an admin." } else { sentence }
+        if self.view.writes_held { sentence + " That waits for an admin." } else { sentence }
     }
 
+    /// Where the request, or its amendment, stands with its approvers.
     fn standing_ungranted(&self) -> String {
-        let deciders = &self.view.deciders;
-        match self.request.state {
-            RequestState::Draft => "Only you can see this draft. Nobody acts on it until you file it.".into(),
-            _ if self.view.can.decide => "It waits for your decision.".into(),
-            RequestState::AwaitingSupervisor if deciders.is_empty() => {
-                "It waits for a supervisor, and the group has none. Ask a site admin.".into()
+        let (request, it) = (self.request, if self.request.is_amending() { "An amendment" } else { "It" });
+        let names = self.view.deciders.iter().map(|(_, name)| name.clone()).collect_vec();
+        let later = request.offices.iter().skip(request.step + 1).map(Office::noun).join(", then ");
+        let later = if later.is_empty() { later } else { format!(" After that, {later} decides.") };
+        match (request.state, request.waits_on()) {
+            _ if self.view.can.decide => format!("{it} waits for your decision."),
+            (_, Some(office)) if names.is_empty() => {
+                format!("{it} waits for {}, and nobody can take that step. Ask a site admin.", office.noun())
             }
-            RequestState::AwaitingSupervisor => {
-                format!("It waits for the supervisor, {}. An admin decides after that.", text::any_of(deciders))
+            (_, Some(office)) => format!("{it} waits for {}: {}.{later}", office.noun(), text::any_of(&names)),
+            (RequestState::Draft, _) => "Only you can see this draft. Nobody acts on it until you file it.".into(),
+            (RequestState::ChangesRequested, _) => {
+                format!("{it} waits for {} to change it and file it again.", request.owner.name)
             }
-            RequestState::AwaitingAdmin if deciders.is_empty() => {
-                "It waits for an admin who has no stake in it, and there is none yet.".into()
-            }
-            RequestState::AwaitingAdmin => format!("It waits for an admin: {}.", text::any_of(deciders)),
-            RequestState::ChangesRequested => {
-                format!("It waits for {} to change it and file it again.", self.request.owner.name)
-            }
-            RequestState::Rejected => "It was rejected.".into(),
-            RequestState::Withdrawn => "It was withdrawn.".into(),
-            RequestState::Lapsed | RequestState::Approved => "Its window passed before it was decided.".into(),
+            (RequestState::Rejected, _) => "It was rejected.".into(),
+            (RequestState::Withdrawn, _) => "It was withdrawn.".into(),
+            _ => "Its window passed before it was decided.".into(),
         }
+    }
+
+    /// What an amendment would change in the grant.
+    fn amendments(&self) -> Vec<String> {
+        let (request, zone) = (self.request, self.times.zone);
+        let both = request.granted_terms().zip(request.terms()).filter(|_| request.is_amending());
+        let changes = both.into_iter().flat_map(|(granted, asked)| granted.changes(asked, zone));
+        let is_handed_over =
+            request.is_amending() && request.grant.as_ref().is_some_and(|grant| grant.holder != request.owner.id);
+        changes.chain(is_handed_over.then(|| format!("New owner: {}", request.owner.name))).collect()
+    }
+
+    /// The supervisor that an admin could name a stand-in for.
+    fn absent(&self) -> Option<&str> {
+        let is_stuck = self.actor.is_admin()
+            && !self.view.can.decide
+            && self.request.waits_on().is_some_and(Office::is_supervisor);
+        self.view.deciders.first().filter(|_| is_stuck).map(|(login, _)| login.as_str())
     }
 
     /// The scheduler's words, or why it was rejected or returned.
     fn remark(&self) -> Option<&str> {
         let remark = match (&self.request.grant, self.request.state) {
-            (Some(grant), _) => &grant.detail,
-            (None, RequestState::Rejected | RequestState::ChangesRequested) => {
+            (Some(grant), state) if state != RequestState::ChangesRequested => &grant.detail,
+            (_, RequestState::Rejected | RequestState::ChangesRequested) => {
                 &self.view.timeline.iter().rfind(|event| event.kind == EntryKind::Decision)?.note
             }
             _ => return None,
@@ -177,9 +240,13 @@ impl Show<'_> {
         let (request, zone) = (self.request, self.times.zone);
         let (Some(asked), Some(mut now)) = (&request.asked, request.terms().cloned()) else { return Vec::new() };
         let mut asked = asked.clone();
-        if let Some(grant) = &request.grant {
-            asked.starts_at = asked.starts_at.or(Some(grant.status.window.starts_at));
-            (now.starts_at, now.ends_at) = (Some(grant.status.window.starts_at), grant.status.window.ends_at);
+        if let Some(granted) = request.granted_terms().filter(|granted| !granted.is_permanent()) {
+            asked = if request.is_amending() {
+                granted.clone()
+            } else {
+                Terms { starts_at: asked.starts_at.or(granted.starts_at), ..asked }
+            };
+            now = granted;
         }
         let now = now.rows(zone);
         let row = |(label, asked): (String, String)| {
@@ -206,7 +273,7 @@ impl Show<'_> {
     }
 
     fn is_lessening(&self) -> bool {
-        self.form.faults("nodes users jobs level ceiling per_member starts_at ends_at")
+        self.form.faults("nodes users jobs level ceiling per_member entitlement budget priority_factor add_members starts_at ends_at")
             || self.form.get("action") == "check"
     }
 }

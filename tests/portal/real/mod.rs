@@ -1,5 +1,7 @@
 //! Against real servers. Each test fails, and never skips, if its server is missing.
 
 mod accounts;
+mod changes;
 mod mail;
+mod moving_in;
 mod stories;

@@ -52,6 +52,11 @@ impl Client {
         Reply::to(self.call(Method::POST, path).json(&body)).await
     }
 
+    /// Posts a file.
+    pub async fn send(&self, path: &str, file: impl Into<Vec<u8>>) -> Reply {
+        Reply::to(self.call(Method::POST, path).body(file.into())).await
+    }
+
     pub async fn put(&self, path: &str, body: Value) -> Reply {
         Reply::to(self.call(Method::PUT, path).json(&body)).await
     }

@@ -48,3 +48,7 @@ pub fn exception(gpus: u64) -> Value {
 pub fn boost() -> Value {
     json!({"kind": "boost", "share": "students", "ends_at": "2027-03-03", "reason": "A report"})
 }
+
+pub fn allocation(action: &str, fields: Value) -> Value {
+    with(json!({"kind": "allocation", "action": action, "share": "students", "reason": "A project"}), fields)
+}

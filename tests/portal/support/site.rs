@@ -60,30 +60,41 @@ impl Site {
         let (config, clock) = (Config::parse(&format!("{SITE}{settings}")).unwrap(), Clock::default());
         clock.set("2027-03-01T08:00:00Z".parse().unwrap());
         let cluster = Simulated::new(&config.clusters[0], clock.clone(), State::with_nodes(8, 4));
-        Self::start(config, clock, Some(Arc::new(cluster))).await
+        Self::start(database::fresh().await, config, clock, Some(Arc::new(cluster))).await
+    }
+
+    /// Another portal on the same database and simulated cluster.
+    pub async fn restarted_with(&self, settings: &str) -> Self {
+        let config = Config::parse(&format!("{SITE}{settings}")).unwrap();
+        Self::start(self.app.db.clone(), config, self.app.clock.clone(), self.simulated.clone()).await
     }
 
     /// People on a real cluster, in real time, with the workers running.
     pub async fn real(settings: &str) -> Self {
-        let mut site = Self::start(Config::parse(&format!("{SITE}{settings}")).unwrap(), Clock::default(), None).await;
+        let mut site = Self::start(
+            database::fresh().await,
+            Config::parse(&format!("{SITE}{settings}")).unwrap(),
+            Clock::default(),
+            None,
+        )
+        .await;
         site.start_workers();
         site
     }
 
-    async fn start(mut config: Config, clock: Clock, simulated: Option<Arc<Simulated>>) -> Self {
+    async fn start(db: sqlx::PgPool, mut config: Config, clock: Clock, simulated: Option<Arc<Simulated>>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         config.site.url = Some(url.parse().unwrap());
         let connect =
             |settings: &_| simulated.clone().map_or_else(|| scheduler::connect(settings), |cluster| cluster as _);
-        let app = App::new(database::fresh().await, clock, config, connect).await.unwrap();
+        let app = App::new(db, clock, config, connect).await.unwrap();
         tokio::spawn(server::serve(listener, app.clone(), Mode::Real, std::future::pending()));
 
         let person = async |login: &str, role: &str| {
             let input = json!({"login": login, "email": format!("{login}@example.edu"), "site_role": role});
-            users::create(&app, &Actor::console(app.zone()), serde_json::from_value(input).unwrap(), None)
-                .await
-                .unwrap();
+            let _there_before =
+                users::create(&app, &Actor::console(app.zone()), serde_json::from_value(input).unwrap(), None).await;
             client(&app, login).await
         };
         person("dave", "user").await;
@@ -122,6 +133,25 @@ impl Site {
         ] {
             self.admin.post("/shares", share).await.ok();
         }
+    }
+
+    /// The lab of `examples/`, whose students keep the lab's account.
+    pub async fn add_example_lab(&self) {
+        self.add_groups().await;
+        for share in serde_json::from_str::<Vec<Value>>(include_str!("../../../examples/lab-shares.json")).unwrap() {
+            self.admin.post("/shares", share).await.ok();
+        }
+        self.admin.send("/roster", include_str!("../../../examples/lab-roster.csv")).await.ok();
+    }
+
+    pub async fn tasks(&self) -> Vec<Value> {
+        self.admin.get("/tasks").await.ok()["items"].as_array().unwrap().clone()
+    }
+
+    pub fn start_job(&self, id: i64, node: &str, reservation: Option<&str>) {
+        let mut cluster = self.cluster();
+        let job = cluster.jobs.iter_mut().find(|job| job.id == JobId(id)).unwrap();
+        (job.waiting, job.nodes, job.reservation) = (false, vec![super::name(node)], reservation.map(str::to_owned));
     }
 
     pub fn start_workers(&mut self) {
@@ -181,18 +211,7 @@ impl Site {
     }
 
     pub fn submit_job(&self, id: i64, owner: &str, account: &str) {
-        self.cluster().jobs.push(Job {
-            id: JobId(id),
-            array: JobId(id),
-            owner: owner.into(),
-            account: account.into(),
-            waiting: true,
-            reason: "Priority".into(),
-            size: Amounts::from_iter([(Resource::Cores, 4)]),
-            reservation: None,
-            nodes: Vec::new(),
-            ends_at: None,
-        });
+        self.cluster().jobs.push(Job::waiting(JobId(id), owner, account, Amounts::from_iter([(Resource::Cores, 4)])));
     }
 
     /// The mail since the last call, as "login: headline", sorted.

@@ -17,10 +17,19 @@ pub struct Slurm {
 
 impl Slurm {
     pub fn start() -> Self {
+        Self::start_with("")
+    }
+
+    /// `lines` are added to slurm.conf.
+    pub fn start_with(lines: &str) -> Self {
         let slurm = Self { folder: process::scratch_folder() };
         let port = NEXT_PORT.fetch_add(30, Ordering::Relaxed).to_string();
-        let up =
-            Command::new(TESTBED).arg("up").arg(slurm.folder.path()).env("SLURM_TESTBED_PORT", port).output().unwrap();
+        let up = Command::new(TESTBED)
+            .arg("up")
+            .arg(slurm.folder.path())
+            .envs([("SLURM_TESTBED_PORT", &*port), ("SLURM_TESTBED_CONF", lines)])
+            .output()
+            .unwrap();
         assert!(up.status.success(), "{}", String::from_utf8_lossy(&up.stderr));
         slurm
     }
@@ -33,7 +42,7 @@ impl Slurm {
     pub fn settings(&self, user: &str, apply: &str) -> String {
         format!(
             "[[cluster]]\nname = 'main'\nscheduler = 'slurm'\nbin_dir = '{}'\napply = '{apply}'\n\
-             boost_poll_seconds = 1\nenvironment = {{ SLURM_TESTBED_USER = '{user}' }}\n",
+             login = '{user}'\nboost_poll_seconds = 1\nbudget_poll_seconds = 2\nenvironment = {{ SLURM_TESTBED_USER = '{user}' }}\n",
             self.bin().display()
         )
     }

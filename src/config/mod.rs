@@ -1,0 +1,111 @@
+//! The settings in `berth.toml`.
+
+mod cluster;
+
+use std::path::Path;
+
+use anyhow::{Context, ensure};
+use chrono_tz::Tz;
+pub use cluster::{Apply, BoostWith, ClusterSettings, MAX_BOOST_POINTS, PerPerson, SchedulerKind};
+use itertools::Itertools;
+use lettre::message::Mailbox;
+use serde::Deserialize;
+use url::Url;
+
+use crate::policy::Policy;
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub site: Site,
+    pub mail: Option<Mail>,
+    #[serde(rename = "cluster")]
+    pub clusters: Vec<ClusterSettings>,
+    pub policy: Policy,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Site {
+    pub name: String,
+    /// Where people reach the portal. Unset, it is the address that Berth listens on.
+    pub url: Option<Url>,
+    pub time_zone: Tz,
+}
+
+impl Default for Site {
+    fn default() -> Self {
+        Self { name: "Research Computing".into(), url: None, time_zone: Tz::UTC }
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Mail {
+    pub url: String,
+    pub from: Mailbox,
+}
+
+impl Config {
+    /// Reads `path`, or else `berth.toml` if there is one.
+    pub fn load(path: Option<&Path>) -> anyhow::Result<Self> {
+        let Some(path) = path.or(Some(Path::new("berth.toml")).filter(|default| default.exists())) else {
+            return Ok(Self::default());
+        };
+        let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+        Self::parse(&text).with_context(|| format!("{} is not valid", path.display()))
+    }
+
+    pub fn parse(text: &str) -> anyhow::Result<Self> {
+        let config: Self = toml::from_str(text)?;
+        if let Some(url) = &config.site.url {
+            ensure!(
+                matches!(url.scheme(), "http" | "https") && url.path() == "/",
+                "site.url must be like https://berth.example.edu, with no path"
+            );
+        }
+        ensure!(config.clusters.iter().map(|cluster| &cluster.name).all_unique(), "two clusters have the same name");
+        for cluster in &config.clusters {
+            cluster.check().with_context(|| format!("in the cluster {}", cluster.name))?;
+        }
+        config.policy.check(&config.clusters.iter().map(|cluster| &*cluster.name).collect_vec())?;
+        Ok(config)
+    }
+}
+
+impl Site {
+    /// The full address of a page. Never built from a request's `Host` header, which the sender chooses.
+    pub fn link(&self, path: &str) -> String {
+        format!("{}{path}", self.url.as_ref().map(|url| url.origin().ascii_serialization()).unwrap_or_default())
+    }
+
+    pub fn is_https(&self) -> bool {
+        self.url.as_ref().is_some_and(|url| url.scheme() == "https")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn refusal(text: &str) -> String {
+        Config::parse(text).err().expect("refused").to_string()
+    }
+
+    #[test]
+    fn an_unknown_key_names_its_line() {
+        let message = refusal("[site]\nname = \"x\"\ntimezone = \"UTC\"\n");
+        assert!(message.contains("line 3") && message.contains("timezone"), "{message}");
+    }
+
+    #[test]
+    fn apply_is_required() {
+        assert!(refusal("[[cluster]]\nname = 'a'\nscheduler = 'slurm'\nbin_dir = '/bin'").contains("apply"));
+    }
+
+    #[test]
+    fn a_file_saved_on_windows_reads_the_same() {
+        let config = Config::parse("\u{feff}[site]\r\ntime_zone = 'Europe/Zurich'\r\n").unwrap();
+        assert_eq!(config.site.time_zone, Tz::Europe__Zurich);
+    }
+}

@@ -1,0 +1,235 @@
+//! `berth doctor`: looks at everything that Berth depends on, and names the fix for each problem. It changes nothing.
+
+use itertools::Itertools;
+
+use crate::app::{App, Cluster};
+use crate::config::Apply;
+use crate::error::Result;
+use crate::notify::Sender;
+use crate::scheduler::{Accounts, Facts, Lever};
+use crate::values::text::{count, list};
+use crate::values::{Name, Resource, Window};
+
+#[derive(PartialEq)]
+pub enum Verdict {
+    Fine,
+    /// Worth knowing, and not a fault.
+    Note,
+    /// With its fix.
+    Problem(String),
+}
+
+pub struct Finding {
+    pub subject: String,
+    pub text: String,
+    pub verdict: Verdict,
+}
+
+#[derive(Default)]
+struct Report {
+    subject: String,
+    findings: Vec<Finding>,
+}
+
+impl Report {
+    fn add(&mut self, verdict: Verdict, text: impl Into<String>) {
+        self.findings.push(Finding { subject: self.subject.clone(), text: text.into(), verdict });
+    }
+
+    fn problem(&mut self, text: impl Into<String>, fix: impl Into<String>) {
+        self.add(Verdict::Problem(fix.into()), text);
+    }
+}
+
+pub async fn examine(app: &App) -> Result<Vec<Finding>> {
+    let mut report = Report { subject: "database".into(), ..Report::default() };
+    let version =
+        sqlx::query_scalar!(r#"SELECT current_setting('server_version') AS "version!""#).fetch_one(&app.db).await?;
+    report.add(Verdict::Fine, format!("PostgreSQL {version} answers, and its schema is up to date."));
+    mail(app, &mut report).await;
+
+    let mut partitions = Vec::new();
+    for cluster in app.clusters.iter() {
+        report.subject = format!("cluster {}", cluster.name());
+        partitions.extend(cluster.settings.declared_nodes()?.into_iter().map(|(_, partition, _)| partition));
+        if let Some((facts, seen)) = tools(app, cluster, &mut report).await {
+            settings(app, cluster, &facts, &seen, &mut report).await?;
+            partitions.extend(facts.queues.into_iter().map(|queue| queue.name));
+        }
+    }
+    report.subject = "site".into();
+    if app.clusters.is_empty() {
+        report.problem("No cluster is set up.", "Add a [[cluster]] to berth.toml.");
+    }
+    if let Err(error) = crate::grants::control::require_all_clusters(app).await {
+        report.problem("A cluster is missing from the settings.", error.to_string());
+    }
+    site(app, &partitions, &mut report).await?;
+    Ok(report.findings)
+}
+
+async fn mail(app: &App, report: &mut Report) {
+    report.subject = "mail".into();
+    let Some(mail) = &app.config.mail else {
+        return report.add(Verdict::Note, "No mail server is set up, so mail is only kept in the portal.");
+    };
+    match async { Sender::new(app, mail)?.probe().await }.await {
+        Ok(()) => report.add(Verdict::Fine, "The mail server answers."),
+        Err(error) => {
+            report.problem(format!("{error:#}"), "Check mail.url in berth.toml, and that the server is running.")
+        }
+    }
+}
+
+async fn tools(app: &App, cluster: &Cluster, report: &mut Report) -> Option<(Facts, Accounts)> {
+    if !cluster.settings.is_readable() {
+        report.add(Verdict::Note, "It has no bin_dir, so Berth goes by its admins' word, and counts no budgets.");
+        return None;
+    }
+    let (scheduler, now) = (&cluster.scheduler, app.now());
+    let read = async {
+        let facts = scheduler.facts().await?;
+        let (seen, nodes, ..) = tokio::try_join!(
+            scheduler.accounts(&facts),
+            scheduler.nodes(),
+            scheduler.reservations(),
+            scheduler.jobs(None)
+        )?;
+        scheduler.boost_points(&[Name::root()]).await?;
+        scheduler.runs(Window { starts_at: now - chrono::TimeDelta::minutes(1), ends_at: now }).await?;
+        Ok::<_, crate::scheduler::Refusal>((facts, seen, nodes.len() as u64))
+    };
+    match read.await {
+        Ok((facts, seen, nodes)) => {
+            report.add(
+                Verdict::Fine,
+                format!(
+                    "Its tools answer: {}, {}.",
+                    count(nodes, "node"),
+                    count(seen.accounts.len() as u64, "account")
+                ),
+            );
+            Some((facts, seen))
+        }
+        Err(refusal) => {
+            report.problem(
+                refusal.0,
+                "Check bin_dir and environment in berth.toml, and that the scheduler and its accounting are running.",
+            );
+            None
+        }
+    }
+}
+
+async fn settings(app: &App, cluster: &Cluster, facts: &Facts, seen: &Accounts, report: &mut Report) -> Result<()> {
+    let shares = sqlx::query!(
+        "SELECT qos, priority_factor, fair_share, ceiling, per_member FROM shares WHERE cluster = $1",
+        cluster.name()
+    );
+    let shares = shares.fetch_all(&app.db).await?;
+    let per_person = cluster.settings.per_person.as_ref();
+    let has_qos_shares = shares.iter().any(|share| share.qos.is_some());
+
+    let login = cluster.settings.own_login().unwrap_or_else(Name::root);
+    let rights = seen.people.get(&login).map_or((false, false), |person| (person.privileged, person.administrator));
+    match rights {
+        _ if cluster.settings.apply == Apply::Manual => report.add(Verdict::Note, "A person runs the commands, so Berth needs no rights."),
+        (false, _) => report.problem(
+            format!("{login} has no rights over the scheduler."),
+            format!("Run `sacctmgr modify user where name={login} set AdminLevel=Operator`, or set login if the tools run as someone else."),
+        ),
+        (true, false) if has_qos_shares || per_person.is_some() => report.add(Verdict::Note, format!("{login} is an Operator, so each change to a QOS becomes a task.")),
+        _ => report.add(Verdict::Fine, format!("{login} has the rights that Berth needs.")),
+    }
+
+    for flaw in &facts.flaws {
+        let matters = match flaw.spoils {
+            Lever::Limits | Lever::Boosts => true,
+            Lever::PriorityFactors => shares.iter().any(|share| share.priority_factor.is_some()),
+            Lever::FairShares => shares.iter().any(|share| share.fair_share.is_some()),
+        };
+        if matters {
+            report.problem(&flaw.problem, &flaw.fix)
+        } else {
+            report.add(Verdict::Note, format!("{} No share sets one yet.", flaw.problem))
+        }
+    }
+    let limited = shares.iter().flat_map(|share| share.ceiling.0.0.keys().chain(share.per_member.0.0.keys())).unique();
+    for resource in limited.filter(|resource| **resource != Resource::Jobs && !facts.tracked.contains(resource)) {
+        report.problem(
+            format!("Shares limit {}, which the scheduler does not count.", resource.noun()),
+            "Add them to AccountingStorageTRES in slurm.conf.",
+        );
+    }
+    if let Some(limit) = per_person {
+        let without = facts
+            .queues
+            .iter()
+            .filter(|queue| queue.qos.as_ref() != Some(&limit.qos))
+            .map(|queue| &queue.name)
+            .collect_vec();
+        let others_exist = has_qos_shares || seen.qos.keys().any(|qos| *qos != limit.qos);
+        if others_exist && !without.is_empty() {
+            let fix = format!("In slurm.conf, add QOS={} to the partitions {}.", limit.qos, list(without));
+            report.problem(
+                format!("The limit of {} jobs per person does not count jobs in different QOS together.", limit.jobs),
+                fix,
+            );
+        }
+    }
+    Ok(())
+}
+
+async fn site(app: &App, partitions: &[Name], report: &mut Report) -> Result<()> {
+    let known = sqlx::query!(
+        r#"SELECT ARRAY(SELECT login FROM users WHERE active) AS "logins!", ARRAY(SELECT name FROM shares) AS "shares!",
+                  ARRAY(SELECT folded FROM groups) AS "groups!", EXISTS (SELECT FROM users WHERE site_role = 'admin' AND active) AS "has_admin!",
+                  ARRAY(SELECT name FROM groups g WHERE NOT EXISTS (SELECT FROM group_members WHERE group_id = g.id AND role = 'supervisor')
+                        ORDER BY folded) AS "unsupervised!""#
+    );
+    let known = known.fetch_one(&app.db).await?;
+    if !known.has_admin {
+        report.add(Verdict::Note, "There is no admin yet. `berth serve` prints a link that makes the first.");
+    }
+    if !known.unsupervised.is_empty() {
+        let names = crate::values::text::excerpt(&list(&known.unsupervised), 200);
+        report.add(
+            Verdict::Note,
+            format!("These groups have no supervisor, so they cannot file what needs one: {names}"),
+        );
+    }
+    report.subject = "policy".into();
+    let (policy, before) = (&app.config.policy, report.findings.len());
+    for (committee, members) in &policy.committees {
+        for login in members.iter().filter(|login| !known.logins.contains(&login.to_lowercase())) {
+            report.problem(
+                format!("The committee {committee} names {login}, who is not an active user."),
+                "Add the user, or correct policy.committees.",
+            );
+        }
+    }
+    for (what, name) in policy.names() {
+        let exists = match what {
+            "share" => known.shares.contains(&name.to_lowercase()),
+            "group" => known.groups.contains(&name.to_lowercase()),
+            _ => partitions.is_empty() || partitions.iter().any(|partition| partition.eq_ignore_ascii_case(name)),
+        };
+        if !exists {
+            report.problem(
+                format!("A condition names the {what} {name}, which does not exist."),
+                "Correct the name in berth.toml.",
+            );
+        }
+    }
+    if report.findings.len() == before {
+        report.add(
+            Verdict::Fine,
+            format!(
+                "{} and {}.",
+                count(policy.rules.len() as u64, "rule"),
+                count(policy.questions.len() as u64, "question")
+            ),
+        );
+    }
+    Ok(())
+}

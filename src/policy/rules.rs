@@ -1,0 +1,150 @@
+//! A rule is conditions and outcomes. Every rule whose conditions hold has its say; on one point, the last one wins.
+
+use anyhow::ensure;
+use chrono_tz::Tz;
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::conditions::{Case, Conditions, Event};
+use super::{Policy, Span};
+use crate::values::{GroupId, Kind, Office};
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    #[serde(default)]
+    pub when: Conditions,
+    pub advise: Option<String>,
+    pub refuse: Option<String>,
+    /// Replaces the approval steps. With none, the request is approved at once.
+    pub approvers: Option<Vec<Approver>>,
+    pub add_approver: Option<Approver>,
+    pub charge: Option<f64>,
+    pub remind: Option<Vec<Span>>,
+    pub release_idle: Option<IdleRule>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[serde(from = "String")]
+pub enum Approver {
+    Supervisor,
+    ItAdmin,
+    Admin,
+    Committee(String),
+}
+
+impl From<String> for Approver {
+    fn from(word: String) -> Self {
+        match word.as_str() {
+            "supervisor" => Self::Supervisor,
+            "it_admin" => Self::ItAdmin,
+            "admin" => Self::Admin,
+            _ => Self::Committee(word),
+        }
+    }
+}
+
+impl Approver {
+    pub fn defaults(kind: Kind) -> Vec<Self> {
+        match kind {
+            Kind::Reservation | Kind::Boost => vec![Self::Admin],
+            Kind::Exception | Kind::Allocation => vec![Self::Supervisor, Self::Admin],
+        }
+    }
+
+    pub fn office(&self, group: GroupId) -> Office {
+        match self {
+            Self::Supervisor => Office::Supervisor(group),
+            Self::ItAdmin => Office::ItAdmin(group),
+            Self::Admin => Office::Admin,
+            Self::Committee(name) => Office::Committee(name.clone()),
+        }
+    }
+}
+
+/// Idle nodes go back once fewer than this share of a reservation's nodes have had a job for this long.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct IdleRule {
+    pub below_percent: u8,
+    pub after: Span,
+}
+
+/// What the rules attach to a grant.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Provisions {
+    /// A reservation costs its share's budget this many times its hours, used or not.
+    pub charge: Option<f64>,
+    /// How long before the end its holders are reminded.
+    pub remind: Option<Vec<Span>>,
+    pub release_idle: Option<IdleRule>,
+}
+
+#[derive(Default)]
+pub struct Ruling {
+    /// Each with the field at which to show it.
+    pub refusals: Vec<(&'static str, String)>,
+    pub advice: Vec<String>,
+    pub approvers: Vec<Approver>,
+    pub provisions: Provisions,
+}
+
+impl Policy {
+    pub fn judge(&self, case: &Case, zone: Tz) -> Ruling {
+        let mut ruling = Ruling { approvers: Approver::defaults(case.ask.kind()), ..Ruling::default() };
+        let mut added = Vec::new();
+        for rule in self.rules.iter().filter(|rule| rule.when.hold(case, self.calendar(zone))) {
+            ruling.refusals.extend(rule.refuse.clone().map(|message| (rule.when.field(), message)));
+            ruling.advice.extend(rule.advise.clone());
+            ruling.approvers = rule.approvers.clone().unwrap_or(ruling.approvers);
+            added.extend(rule.add_approver.clone());
+            let Provisions { charge, remind, release_idle } = ruling.provisions;
+            ruling.provisions = Provisions {
+                charge: rule.charge.or(charge),
+                remind: rule.remind.clone().or(remind),
+                release_idle: rule.release_idle.or(release_idle),
+            };
+        }
+        ruling.approvers = ruling.approvers.into_iter().chain(added).unique().collect();
+        ruling
+    }
+}
+
+impl Rule {
+    pub(super) fn check(&self, policy: &Policy) -> anyhow::Result<()> {
+        let steps = self.approvers.iter().flatten();
+        for approver in steps.clone().chain(&self.add_approver) {
+            if let Approver::Committee(name) = approver {
+                ensure!(
+                    policy.committees.contains_key(name),
+                    "{name} is not supervisor, it_admin, admin or one of policy.committees"
+                );
+            }
+        }
+        ensure!(
+            steps.skip(1).all(|approver| *approver != Approver::Supervisor),
+            "the supervisor has to be the first approver"
+        );
+        let is_for_reservations = self.charge.is_some() || self.release_idle.is_some();
+        let shapes_the_grant =
+            is_for_reservations || self.approvers.is_some() || self.add_approver.is_some() || self.remind.is_some();
+        ensure!(
+            shapes_the_grant || self.advise.is_some() || self.refuse.is_some(),
+            "it has no outcome, such as refuse, advise or approvers"
+        );
+        ensure!(
+            !shapes_the_grant || self.when.event != Some(Event::End),
+            "with event = \"end\" a rule can only refuse or advise"
+        );
+        ensure!(
+            !is_for_reservations || self.when.kind == Some(Kind::Reservation),
+            "charge and release_idle need kind = \"reservation\""
+        );
+        ensure!(self.charge.is_none_or(|charge| (0.0..=100.0).contains(&charge)), "charge must be from 0 to 100");
+        ensure!(
+            self.release_idle.is_none_or(|idle| (1..=100).contains(&idle.below_percent)),
+            "below_percent must be from 1 to 100"
+        );
+        Ok(())
+    }
+}

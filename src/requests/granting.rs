@@ -1,0 +1,171 @@
+//! Turning an approved request into its grant.
+
+use itertools::Itertools;
+use sqlx::PgConnection;
+use sqlx::types::Json;
+
+use super::Request;
+use crate::access::Actor;
+use crate::app::App;
+use crate::audit::{Entry, EntryKind};
+use crate::error::{Error, Result};
+use crate::grants::{self, NewGrant};
+use crate::notify::{Audience, Notice};
+use crate::shares::{self, Allocated};
+use crate::values::{Ask, Kind, Link, RequestId, ShareId, Terms, text};
+
+/// Begins the transaction in which a request of this kind can be granted.
+pub async fn begin(app: &App, kind: Option<Kind>) -> Result<sqlx::PgTransaction<'static>> {
+    if kind == Some(Kind::Allocation) { grants::change_members(app).await } else { grants::hold_members(app).await }
+}
+
+pub async fn begin_for(app: &App, id: RequestId) -> Result<sqlx::PgTransaction<'static>> {
+    begin(app, sqlx::query_scalar!("SELECT kind FROM requests WHERE id = $1", id.0).fetch_optional(&app.db).await?)
+        .await
+}
+
+impl Request {
+    /// A new job is not among a boost's named ones, so that has no line.
+    pub(super) fn submit_line(&self, app: &App, ask: &Ask) -> Option<String> {
+        let (name, account) = (self.id.scheduler_name(), &self.share.carrier.account);
+        let scheduler = &app.cluster(&self.share.cluster)?.scheduler;
+        match ask {
+            Ask::Reservation { partition, .. } => Some(scheduler.submit_line(account, Some((&name, partition)))),
+            Ask::Boost { jobs, .. } if !jobs.is_empty() => None,
+            _ => self.share.id.map(|_| scheduler.submit_line(account, None)),
+        }
+    }
+}
+
+/// `notice` says who approved it. It is completed and sent to all concerned but `actor`.
+pub async fn grant(
+    db: &mut PgConnection,
+    app: &App,
+    actor: &Actor,
+    request: &Request,
+    terms: &Terms,
+    notice: Notice,
+) -> Result<()> {
+    let (on, window) = (&request.share, terms.window(app.now()));
+    if window.length() <= chrono::TimeDelta::zero() {
+        return Err(Error::conflict("Its window has passed, so it has lapsed."));
+    }
+    let share = match &terms.ask {
+        Ask::Allocation(allocation) => {
+            let remind = request.provisions.remind.as_deref();
+            let (share, _) = shares::allocate(
+                db,
+                app,
+                Allocated { share: &on.name, cluster: &on.cluster, group: &on.group, allocation, terms, remind },
+            )
+            .await?;
+            grants::follow_members(db, app).await?;
+            share.id
+        }
+        _ => on.id.ok_or(Error::NotFound)?,
+    };
+    let done = sqlx::query!(
+        "UPDATE requests SET share_id = $2, before_amendment = NULL, amended_by = NULL WHERE id = $1",
+        request.id.0,
+        share.0
+    );
+    done.execute(&mut *db).await?;
+    let (owner, provisions) = (request.owner.id, &request.provisions);
+    grants::give(
+        db,
+        app,
+        NewGrant {
+            request: request.id,
+            linked_to: None,
+            cluster: &on.cluster,
+            share,
+            owner,
+            ask: &terms.ask,
+            window,
+            provisions,
+        },
+    )
+    .await?;
+
+    if request.grant.is_some() {
+        grants::end_linked(db, app, request.id, &format!("Request #{}, which it belongs to, was amended.", request.id))
+            .await?;
+    }
+    for link in &terms.links {
+        let linked = Terms {
+            starts_at: Some(window.starts_at),
+            ask: Ask::Exception { scope: link.scope, amounts: link.amounts.clone() },
+            links: Vec::new(),
+            ..*terms
+        };
+        let (id, share) = store_linked(db, app, request, link, &linked).await?;
+        let linked_to = Some(request.id);
+        grants::give(
+            db,
+            app,
+            NewGrant {
+                request: id,
+                linked_to,
+                cluster: &on.cluster,
+                share,
+                owner,
+                ask: &linked.ask,
+                window,
+                provisions,
+            },
+        )
+        .await?;
+    }
+
+    let submit = request.submit_line(app, &terms.ask).map(|line| format!("Submit jobs with: {line}"));
+    let closing = submit.into_iter().chain([request.kind.at_the_end().into()]).chain(provisions.in_words()).join("\n");
+    notice
+        .closing(closing)
+        .except(actor.user_id())
+        .send(db, app.now(), app.zone(), request.id, &[Audience::Requesters, Audience::Participants])
+        .await
+}
+
+/// A linked exception is a request of its own, so that its share's group sees it on record.
+async fn store_linked(
+    db: &mut PgConnection,
+    app: &App,
+    request: &Request,
+    link: &Link,
+    terms: &Terms,
+) -> Result<(RequestId, ShareId)> {
+    let title = terms.ask.title();
+    let stored = sqlx::query!(
+        r#"INSERT INTO requests (kind, state, cluster, share_id, group_id, linked_to, filed_by, owner_id, title, reason, terms, approved_terms,
+               starts_at, ends_at, offices, words, created_at)
+           SELECT 'exception', 'approved', s.cluster, s.id, s.group_id, r.id, r.filed_by, r.owner_id, $3, r.reason, $4, $4, $5, $6, r.offices,
+               array_to_tsvector($7), $8
+           FROM requests r, shares s WHERE r.id = $1 AND s.name = $2 RETURNING id, share_id AS "share!""#,
+        request.id.0,
+        &*link.share,
+        title,
+        Json(terms) as _,
+        terms.starts_at,
+        terms.ends_at,
+        &text::words(&format!("{title} exception {} {} {}", link.share, request.owner.login, request.reason)),
+        app.now(),
+    );
+    let stored = stored.fetch_one(&mut *db).await?;
+    Entry::new(EntryKind::Decision, format!("granted it with request #{}, whose approvals cover it", request.id))
+        .on(stored.id)
+        .write(db, app.now())
+        .await?;
+    Ok((stored.id, stored.share))
+}
+
+/// The limits that a request's linked exceptions raise now.
+pub async fn live_links(db: &mut PgConnection, id: RequestId) -> Result<Vec<Link>> {
+    let rows = sqlx::query!(
+        "SELECT s.name, g.ask FROM grants g JOIN shares s ON s.id = g.share_id WHERE g.linked_to = $1 AND g.ended_at IS NULL",
+        id.0
+    );
+    let link = |share, ask| {
+        if let Ask::Exception { scope, amounts } = ask { Some(Link { share, scope, amounts }) } else { None }
+    };
+    Ok(rows.fetch_all(db).await?.into_iter().filter_map(|row| link(row.name, row.ask.0)).collect())
+}

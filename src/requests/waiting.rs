@@ -1,0 +1,98 @@
+//! What waiting brings about: reminders to the approvers, then escalation, and in the end the lapse.
+
+use chrono::TimeDelta;
+
+use super::{Request, request, steps, storing};
+use crate::app::App;
+use crate::audit::{Entry, EntryKind};
+use crate::error::Result;
+use crate::notify::{Audience, Notice};
+use crate::values::{RequestState, Time, time};
+
+/// However urgent a request is, its approver gets this long.
+const SHORTEST_WAIT: TimeDelta = TimeDelta::hours(1);
+
+/// After the site's time, or sooner for what is needed sooner: with a quarter of the time to its start left.
+fn escalation(app: &App, request: &Request, since: Time) -> Time {
+    let needed_at = request
+        .terms()
+        .map_or(time::NEVER, |terms| terms.starts_at.filter(|start| *start > since).unwrap_or(terms.ends_at));
+    app.config
+        .policy
+        .escalate_after
+        .after(since, app.calendar())
+        .min(since + ((needed_at - since) / 4 * 3).max(SHORTEST_WAIT))
+}
+
+pub(super) fn next_nudge(app: &App, request: &Request, since: Time, escalated: bool) -> Time {
+    let reminder = app.config.policy.remind_after.after(app.now(), app.calendar());
+    if escalated { reminder } else { reminder.min(escalation(app, request, since)) }
+}
+
+pub async fn nudge_approvers(app: &App) -> Result<()> {
+    let (mut tx, now) = (app.db.begin().await?, app.now());
+    let due = sqlx::query!(
+        r#"SELECT id, waiting_since AS "since!" FROM requests WHERE state IN ('awaiting_supervisor', 'awaiting_admin') AND nudge_at <= $1
+           FOR NO KEY UPDATE SKIP LOCKED"#,
+        now
+    );
+    for due in due.fetch_all(&mut *tx).await? {
+        let request = request::reload(&mut tx, due.id, now).await?;
+        let Some(office) = request.waits_on() else { continue };
+        let escalated = request.escalated || escalation(app, &request, due.since) <= now;
+        let lead = format!(
+            "This {} has waited {} for {}.",
+            request.kind.word(),
+            time::show_length(now - due.since),
+            office.noun()
+        );
+        let (notice, audience) = if escalated && *office != crate::values::Office::Admin {
+            if !request.escalated {
+                Entry::new(EntryKind::Outcome, "told the admins that it has waited too long")
+                    .on(due.id)
+                    .write(&mut tx, now)
+                    .await?;
+            }
+            let way_on = if office.is_supervisor() {
+                "If they are away, an admin can name a stand-in on its page."
+            } else {
+                "An admin can now decide in their place."
+            };
+            (Notice::new("Stuck", lead).closing(way_on), &[Audience::Admins][..])
+        } else {
+            (Notice::new("Reminder", lead), &[][..])
+        };
+        let deciders = steps::decider_ids(&mut tx, app, &request).await?;
+        notice.quoting(&request.reason).also(deciders).send(&mut tx, now, app.zone(), due.id, audience).await?;
+        let next = next_nudge(app, &request, due.since, escalated);
+        sqlx::query!("UPDATE requests SET nudge_at = $2, escalated = $3 WHERE id = $1", due.id.0, next, escalated)
+            .execute(&mut *tx)
+            .await?;
+    }
+    Ok(tx.commit().await?)
+}
+
+/// Closes the requests whose window has passed undecided, and the amendments whose grant has ended.
+pub async fn lapse_overdue(app: &App) -> Result<()> {
+    let (mut tx, now) = (app.db.begin().await?, app.now());
+    let lapsed = sqlx::query!(
+        r#"SELECT id, before_amendment IS NOT NULL AS "is_amendment!" FROM requests r
+           WHERE state IN ('awaiting_supervisor', 'awaiting_admin', 'changes_requested') AND (ends_at <= $1 OR before_amendment IS NOT NULL
+               AND (SELECT coalesce(ended_at, ends_at) FROM grants WHERE request_id = r.id) <= $1) FOR NO KEY UPDATE SKIP LOCKED"#,
+        now,
+    );
+    for request in lapsed.fetch_all(&mut *tx).await? {
+        storing::close(&mut tx, request.id, RequestState::Lapsed).await?;
+        let what = if request.is_amendment { "the amendment" } else { "the request" };
+        Entry::new(EntryKind::Decision, format!("closed {what}, as its window had passed undecided"))
+            .on(request.id)
+            .write(&mut tx, now)
+            .await?;
+        let notice = Notice::new("Lapsed", format!("The window passed before {what} was decided."));
+        notice
+            .closing("If you still need it, ask again from its page.")
+            .send(&mut tx, now, app.zone(), request.id, &[Audience::Requesters])
+            .await?;
+    }
+    Ok(tx.commit().await?)
+}
