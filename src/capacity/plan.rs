@@ -58,7 +58,11 @@ impl NodePlan {
         let kinds = self.free(window).sorted_by_key(|node| &node.hardware).chunk_by(|node| &node.hardware);
         let kinds = kinds.into_iter().map(|(_, nodes)| nodes.collect_vec());
         let by_plenty = kinds.sorted_by_key(|nodes| (std::cmp::Reverse(nodes.len()), nodes[0].name.clone()));
-        let picked = by_plenty.flatten().sorted_by_key(|node| node.claim).take(count).collect_vec();
+        // Where some of them are lost anyway, nodes that are alike matter more than the rest.
+        let is_held = |node: &&PlannedNode| node.claim != Claim::None;
+        let is_whole = self.free(window).filter(is_held).count() == self.nodes.iter().filter(is_held).count();
+        let rank = |node: &&PlannedNode| if is_whole || node.claim == Claim::InUse { node.claim } else { Claim::None };
+        let picked = by_plenty.flatten().sorted_by_key(rank).take(count).collect_vec();
         let in_use = |node: &&PlannedNode| node.claim == Claim::InUse;
         let keeps_its_jobs =
             picked.iter().copied().filter(in_use).count() == self.nodes.iter().filter(in_use).count().min(count);

@@ -135,7 +135,7 @@ pub async fn store_nodes(db: &mut PgConnection, cluster: &str, now: Time, nodes:
          SELECT $1, * FROM (SELECT * FROM seen
                             EXCEPT SELECT name, partitions, hardware, usable, busy_until, busy_in FROM nodes WHERE cluster = $1) new
          ON CONFLICT (cluster, name) DO UPDATE SET partitions = excluded.partitions, hardware = excluded.hardware,
-                                                   usable = excluded.usable, busy_until = excluded.busy_until",
+                                                   usable = excluded.usable, busy_until = excluded.busy_until, busy_in = excluded.busy_in",
         cluster,
         serde_json::Value::from_iter(rows),
     )

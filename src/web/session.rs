@@ -46,6 +46,6 @@ impl FromRequestParts<App> for Visit {
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Failure> {
-        Ok(Self { actor: parts.extensions.remove().ok_or(Error::Unauthenticated)?, app: app.clone() })
+        Ok(Self { actor: parts.extensions.get().cloned().ok_or(Error::Unauthenticated)?, app: app.clone() })
     }
 }
