@@ -69,6 +69,11 @@ async fn portal(size: u64) {
         ("Users", admin, "/admin/users"),
         ("Audit trail", admin, "/admin/audit"),
         ("Clusters", admin, "/admin"),
+        ("Allocation form", researcher, "/requests/new/allocation"),
+        ("Policy", researcher, "/policy"),
+        ("Tasks", admin, "/admin/tasks"),
+        ("Drift", admin, "/admin/drift"),
+        ("Adoption", admin, "/admin/adopt"),
     ] {
         measure(label, |_| person.visit(Method::GET, path)).await;
     }
@@ -80,6 +85,10 @@ async fn portal(size: u64) {
         admin.call(Method::GET, &format!("/clusters/main/earliest?partition=cpu&nodes={}&hours=8", n % 48 + 1))
     })
     .await;
+
+    let began = Instant::now();
+    assert_eq!(admin.get("/export/requests").await.status, 200);
+    println!("| Export of all requests, once | | {} |", began.elapsed().as_millis());
 
     let end = (berth::clock::Clock::default().now() + chrono::TimeDelta::days(9)).date_naive().to_string();
     let form = [("share", "vision-students"), ("ends_at", &end), ("reason", "A benchmark")];
@@ -107,6 +116,14 @@ fn commands() {
     let _portal = Process::portal(berth().arg("serve").env("BERTH_DATA", data.path()));
     time("`user add`, beside `serve`", "user add carol --email carol@example.edu");
     time("`token create`, beside `serve`", "token create ada");
+    for rows in [200, 20_000] {
+        let file = data.path().join("roster.csv");
+        let row = |n| format!("u{rows}x{n},Sample {n},u{rows}x{n}@example.edu,Group {rows}-{},member,\n", n / 10);
+        let lines: String = (0..rows).map(row).collect();
+        std::fs::write(&file, format!("login,name,email,group,role,share\n{lines}")).unwrap();
+        time(&format!("`import roster`, {rows} rows"), &format!("import roster {}", file.display()));
+    }
+    time("`export roster`, all of those", "export roster");
 }
 
 #[tokio::main(flavor = "current_thread")]

@@ -1,6 +1,6 @@
 //! The reservations lane: each live reservation exists, on its nodes, for its users.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use chrono::TimeDelta;
 use itertools::Itertools;
@@ -83,21 +83,27 @@ impl Scene<'_> {
     }
 
     /// Deleting is refused while any job names the reservation, and forcing it would kill them.
-    fn detach(&self, name: &Name, owner: Option<&Name>) -> Option<Step> {
-        let inside = self.jobs.iter().filter(|job| job.is_in(name));
-        let jobs = inside
-            .filter(|job| owner.is_none_or(|owner| job.owner == **owner))
-            .map(|job| job.array)
-            .unique()
-            .collect_vec();
+    fn detach<'j>(jobs: impl IntoIterator<Item = &'j Job>) -> Option<Step> {
+        let jobs = jobs.into_iter().map(|job| job.array).unique().collect_vec();
         (!jobs.is_empty()).then_some(Step::DetachJobs { jobs })
+    }
+
+    /// The user's waiting jobs become ordinary ones. Running ones stay inside: while a detached job runs on a
+    /// reservation's nodes, every change to the reservation is refused. So an array that has both is detached last.
+    fn dismissal(&self, name: &Name, login: &Name) -> Vec<Step> {
+        let theirs = || self.jobs.iter().filter(|job| job.is_in(name) && job.owner == **login);
+        let running: HashSet<_> = theirs().filter(|job| !job.waiting).map(|job| job.array).collect();
+        let (mixed, waiting): (Vec<_>, Vec<_>) =
+            theirs().filter(|job| job.waiting).partition(|job| running.contains(&job.array));
+        let dismiss = Step::DismissUser { reservation: name.clone(), login: login.clone() };
+        [Self::detach(waiting), Some(dismiss), Self::detach(mixed)].into_iter().flatten().collect()
     }
 
     fn removal(&self, grant: &LiveGrant, name: &Name, seen: Option<&Reservation>) -> Option<Target> {
         // Whatever has this name, if Berth never made it, is someone else's.
         self.record(name).filter(|record| record.is_owned())?;
-        let steps =
-            self.detach(name, None).into_iter().chain([Step::DeleteReservation { name: name.clone() }]).collect();
+        let detach = Self::detach(self.jobs.iter().filter(|job| job.is_in(name)));
+        let steps = detach.into_iter().chain([Step::DeleteReservation { name: name.clone() }]).collect();
         let target =
             Target::new(Key::Reservation { name: name.clone() }, Value::Absent, self.observed(grant, seen), steps);
         Some(Target { take_back: true, release: true, grants: [grant.id].into(), ..target })
@@ -151,12 +157,9 @@ impl Scene<'_> {
             standing.as_ref().is_some_and(|standing| standing.value == Value::Present) && observed == Value::Present;
         let wanted = grant.users.contains(login) || is_accepted;
 
-        let (reservation, login) = (name.clone(), login.clone());
         let steps = match wanted {
-            true => vec![Step::AdmitUser { reservation, login }],
-            false => {
-                self.detach(name, Some(&login)).into_iter().chain([Step::DismissUser { reservation, login }]).collect()
-            }
+            true => vec![Step::AdmitUser { reservation: name.clone(), login: login.clone() }],
+            false => self.dismissal(name, login),
         };
         // A reservation cannot be left with no user, so the new ones go in first.
         let is_ready = seen.is_some_and(|seen| wanted || grant.users.iter().any(|user| seen.users.contains(user)));
@@ -179,7 +182,7 @@ pub fn unwritten<'a>(
     records: &Records,
     now: Time,
 ) -> Vec<&'a LiveGrant> {
-    let names: std::collections::HashSet<&str> = seen.iter().map(|reservation| reservation.name.as_str()).collect();
+    let names: HashSet<&str> = seen.iter().map(|reservation| reservation.name.as_str()).collect();
     let is_unwritten = |grant: &&LiveGrant| {
         let (Some(name), Some(nodes)) = (&grant.scheduler_name, &grant.nodes) else { return false };
         let record = records.get(&Key::Reservation { name: name.clone() });

@@ -24,5 +24,6 @@ pub fn explain(step: &Step, said: String) -> String {
 
 /// Updating an array fails for its finished tasks, and works for the others.
 pub fn is_only_about_finished_jobs(said: &str) -> bool {
-    said.split("; ").all(|part| part.contains("Job has already finished") || part.ends_with("No error"))
+    const FINISHED: &str = "Job has already finished";
+    said.contains(FINISHED) && said.split("; ").all(|part| part.contains(FINISHED) || part.ends_with("No error"))
 }

@@ -16,7 +16,9 @@ async fn granted(site: &Site, request: Value) -> i64 {
 }
 
 async fn until(site: &Site, id: i64, standing: &str) {
-    eventually(&format!("#{id} is {standing}"), async || site.student.grant(id).await == standing).await;
+    let (state, sync) = standing.split_once(' ').unwrap();
+    let is_right = |request: &Value| request["grant"]["state"] == state && request["grant"]["sync"] == sync;
+    eventually_at(&site.student, &format!("/requests/{id}"), is_right).await;
 }
 
 #[tokio::test]
@@ -54,10 +56,12 @@ async fn a_running_reservation_is_grown_extended_shrunk_and_handed_over_without_
     assert_eq!(amend(json!({"nodes": 1})).await["state"], "approved");
     until(&site, id, "active applied").await;
     shows("Nodes=cpu02 ");
+    let waiting = slurm.submit("carol", "--reservation=berth-1 --exclusive -t 10");
     amend(json!({"owner": "dave", "users": ["dave"]})).await;
     site.approve(id).await;
     until(&site, id, "active applied").await;
     shows("Users=dave ");
+    slurm.await_job(&waiting, "RUNNING").await;
     assert_eq!(slurm.job(&job), "RUNNING None");
 }
 

@@ -16,8 +16,7 @@ const STUDENTS: &str = "-A lab -p gpu";
 async fn in_step(site: &Site) {
     let began = site.app.now();
     site.admin.post("/clusters/main/check", json!({})).await.ok();
-    eventually("Slurm is as Berth wants it", async || {
-        let cluster = site.admin.get("/clusters/main").await.ok();
+    eventually_at(&site.admin, "/clusters/main", |cluster| {
         let read_at = cluster["lanes"][0]["read_at"].as_str().and_then(|time| time.parse::<berth::values::Time>().ok());
         cluster["lanes"][0]["lane"] == "accounts" && read_at > Some(began) && cluster["differences"] == json!([])
     })
@@ -94,7 +93,8 @@ async fn two_hundred_accounts_and_two_thousand_members_are_adopted_with_no_write
 #[tokio::test]
 #[ignore = "needs Slurm"]
 async fn the_lab_runs_on_one_account_with_an_administrators_rights() {
-    let slurm = Slurm::start_with("PartitionName=cpu2 Nodes=cpu[01-08] QOS=normal");
+    let slurm = Slurm::start();
+    slurm.run("scontrol update PartitionName=cpu QOS=normal");
     let site = Site::real(&(slurm.settings("root", "automatic") + "per_person = { jobs = 10, qos = 'normal' }")).await;
     site.add_example_lab().await;
     in_step(&site).await;
@@ -122,11 +122,11 @@ async fn the_lab_runs_on_one_account_with_an_administrators_rights() {
     site.admin.patch("/shares/public", json!({"members": ["erin", "carol", "dave"]})).await.ok();
     in_step(&site).await;
     eventually("dave has no jobs", async || slurm.run("squeue -h -u dave").is_empty()).await;
-    (0..10).for_each(|number| _ = slurm.submit("dave", &format!("-H -p cpu2 -A {}", ["lab", "public"][number % 2])));
+    (0..10).for_each(|number| _ = slurm.submit("dave", &format!("-H -p cpu -A {}", ["lab", "public"][number % 2])));
     for account in ["lab", "public"] {
         assert!(
             slurm
-                .try_submit("dave", &format!("-p cpu2 -A {account}"))
+                .try_submit("dave", &format!("-p cpu -A {account}"))
                 .unwrap_err()
                 .contains("QOSMaxSubmitJobPerUserLimit")
         );
@@ -137,7 +137,7 @@ async fn the_lab_runs_on_one_account_with_an_administrators_rights() {
 #[ignore = "needs Slurm"]
 async fn the_lab_runs_in_manual_mode_with_no_rights_at_all() {
     let slurm = Slurm::start();
-    let site = Site::real(&slurm.settings("bob", "manual")).await;
+    let site = Site::real(&slurm.settings("frank", "manual")).await;
     site.add_example_lab().await;
     eventually("the roster is in the tasks", async || {
         json!(site.tasks().await).to_string().contains("name=carol,dave")

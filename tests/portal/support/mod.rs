@@ -26,6 +26,19 @@ pub async fn eventually(what: &str, holds: impl AsyncFn() -> bool) {
     }
 }
 
+/// Reads `path` until its answer is right. Giving up shows the last answer.
+pub async fn eventually_at(client: &Client, path: &str, is_right: impl Fn(&Value) -> bool) {
+    let began = Instant::now();
+    loop {
+        let answer = client.get(path).await.ok();
+        if is_right(&answer) {
+            return;
+        }
+        assert!(began.elapsed() < PATIENCE, "gave up waiting on {path}: {answer}");
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+}
+
 pub fn name(text: &str) -> Name {
     Name::parse(text).unwrap()
 }

@@ -4,12 +4,17 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::atomic::{AtomicU16, Ordering};
 
+use std::sync::{Mutex, PoisonError};
+
 use tempfile::TempDir;
 
 use super::{Site, eventually, process};
 
 const TESTBED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/testbed/slurm");
 static NEXT_PORT: AtomicU16 = AtomicU16::new(17_000);
+
+/// The testbed adds Unix accounts as it starts, which two cannot do at once.
+static STARTING: Mutex<()> = Mutex::new(());
 
 pub struct Slurm {
     folder: TempDir,
@@ -24,6 +29,7 @@ impl Slurm {
     pub fn start_with(lines: &str) -> Self {
         let slurm = Self { folder: process::scratch_folder() };
         let port = NEXT_PORT.fetch_add(30, Ordering::Relaxed).to_string();
+        let _turn = STARTING.lock().unwrap_or_else(PoisonError::into_inner);
         let up = Command::new(TESTBED)
             .arg("up")
             .arg(slurm.folder.path())
