@@ -52,7 +52,7 @@ impl<'a> Survey<'a> {
         Ok(Self { app, cluster, scheduler: tasks::scheduler_of(app, cluster).await?, all_have_ended: false })
     }
 
-    pub fn as_if_all_had_ended(self) -> Self {
+    pub fn with_all_ended(self) -> Self {
         Self { all_have_ended: true, ..self }
     }
 

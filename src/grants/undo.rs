@@ -19,7 +19,7 @@ use crate::values::Kind;
 
 /// The steps, and the fields among them that the scheduler shows.
 async fn plan(app: &App, cluster: &Cluster, lane: Lane) -> Result<(Facts, Vec<Planned>, bool), Trouble> {
-    let survey = Survey::new(app, cluster).await?.as_if_all_had_ended();
+    let survey = Survey::new(app, cluster).await?.with_all_ended();
     let records = Ledger::load(&app.db, cluster.name(), lane).await?.records;
     let (facts, view) = survey.look(lane, &records, &mut Default::default()).await?;
     let records = planning::advance(records, &view, &BTreeSet::new());

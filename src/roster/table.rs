@@ -53,6 +53,7 @@ fn readings(bytes: &[u8]) -> Result<Vec<Vec<Line>>, String> {
     if is_malformed || text.contains('\0') {
         return Err("The file is not in UTF-8. Save it as “CSV UTF-8” or as .xlsx.".into());
     }
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let lines = |separator| {
         let reader = csv::ReaderBuilder::new()
             .has_headers(false)
@@ -63,11 +64,7 @@ fn readings(bytes: &[u8]) -> Result<Vec<Vec<Line>>, String> {
             // The reader's position is before any empty lines that it skipped.
             let position =
                 record.position().map_or((0, 0), |position| (position.line() as usize, position.byte() as usize));
-            let skipped = text.as_bytes()[position.1..]
-                .iter()
-                .take_while(|byte| b"\r\n".contains(byte))
-                .filter(|byte| **byte == b'\n')
-                .count();
+            let skipped = text.as_bytes()[position.1..].iter().take_while(|byte| **byte == b'\n').count();
             (position.0 + skipped, record.iter().take(MOST_COLUMNS).map(str::to_owned).collect::<Vec<_>>())
         })
     };

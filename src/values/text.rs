@@ -1,6 +1,7 @@
 //! People's own words: cleaned, bounded, and never interpreted.
 
 use itertools::Itertools;
+use unicode_normalization::UnicodeNormalization;
 
 pub const MAX_PARAGRAPHS: usize = 10_000;
 const MAX_LINE: usize = 120;
@@ -13,10 +14,10 @@ pub fn paragraphs(text: &str) -> Result<String, String> {
     bounded(text.trim().to_owned(), MAX_PARAGRAPHS)
 }
 
-/// A name or label, on one line.
+/// A name or label, on one line. Accents are composed, so that names that look the same are the same.
 pub fn line(text: &str, if_empty: &str) -> Result<String, String> {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty()).join(" ");
-    required(bounded(words, MAX_LINE), if_empty)
+    required(bounded(words.nfc().collect(), MAX_LINE), if_empty)
 }
 
 pub fn required(text: Result<String, String>, if_empty: &str) -> Result<String, String> {

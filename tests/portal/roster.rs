@@ -138,3 +138,14 @@ async fn an_export_has_every_page_no_formula_and_only_what_the_caller_may_see() 
         assert_eq!(site.supervisor.get(&format!("/export/{list}")).await.status, 403);
     }
 }
+
+#[tokio::test]
+async fn rows_keep_their_numbers_with_any_line_ending_and_accents_their_group() {
+    let site = Site::lab().await;
+    for ending in ["\n", "\r\n", "\r"] {
+        let refusal = site.admin.send("/roster", ["login,role", "", "carol,", "", "dave,boss"].join(ending)).await;
+        assert!(refusal.body.contains("Row 5: role"), "{}", refusal.body);
+    }
+    let changes = changes(&site, "login,group\ncarol,Caf\u{e9}\ndave,Cafe\u{301}").await;
+    assert_eq!(changes.to_string().matches("Make the group").count(), 1);
+}
