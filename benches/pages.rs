@@ -71,6 +71,8 @@ async fn portal(size: u64) {
         ("Clusters", admin, "/admin"),
         ("Allocation form", researcher, "/requests/new/allocation"),
         ("Policy", researcher, "/policy"),
+        ("Calendar, a week", researcher, "/calendar"),
+        ("Calendar, a quarter", researcher, "/calendar?range=quarter"),
         ("Tasks", admin, "/admin/tasks"),
         ("Drift", admin, "/admin/drift"),
         ("Adoption", admin, "/admin/adopt"),

@@ -70,6 +70,7 @@ pub struct Reservation {
     pub nodes: Vec<Name>,
     pub users: Vec<Name>,
     pub repeat: Option<Repeat>,
+    pub is_maintenance: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

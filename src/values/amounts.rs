@@ -109,7 +109,7 @@ impl TryFrom<String> for Resource {
 }
 
 /// A resource that is absent is not limited; 0 forbids it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Amounts(pub BTreeMap<Resource, u64>);
 
 impl Amounts {

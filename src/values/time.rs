@@ -102,7 +102,7 @@ pub fn both_offsets(text: &str, zone: Tz) -> Option<[String; 2]> {
     }
 }
 
-fn start_of_day(date: NaiveDate, zone: Tz) -> Option<Time> {
+pub fn start_of_day(date: NaiveDate, zone: Tz) -> Option<Time> {
     // Some zones skip midnight when their clocks go forward.
     let first = (0..3).find_map(|hour| zone.from_local_datetime(&date.and_hms_opt(hour, 0, 0)?).earliest());
     first.map(|time| time.to_utc())

@@ -103,6 +103,7 @@ impl Layout<'_> {
             ("/", "Home", true),
             ("/requests", "Requests", true),
             ("/review", "Review", actor.is_approver() || actor.reads_all()),
+            ("/calendar", "Calendar", true),
             ("/shares", "Shares", true),
             ("/groups", "Groups", true),
             ("/policy", "Policy", true),

@@ -3,6 +3,7 @@
 mod account;
 mod admin;
 mod assets;
+mod calendar;
 mod charts;
 mod field;
 mod form;
@@ -48,6 +49,7 @@ pub fn routes(app: &App, mode: Mode) -> anyhow::Result<Router<App>> {
     ];
     let pages = parts.into_iter().fold(Router::new().route("/", get(home::show)), Router::merge);
     let pages = pages
+        .route("/calendar", get(calendar::show))
         .route("/policy", get(policy::show))
         .route("/export/{list}", get(requests::export))
         .route_layer(axum::middleware::from_fn_with_state(app.clone(), resend::keep_form))

@@ -8,6 +8,7 @@ mod allocations;
 mod amendments;
 mod approvers;
 mod boosts;
+mod calendar;
 mod command_line;
 mod drift;
 mod examples;

@@ -5,7 +5,7 @@ use berth::values::Window;
 
 use crate::support::*;
 
-fn maintenance(nodes: &[&str]) -> Reservation {
+pub fn maintenance(nodes: &[&str]) -> Reservation {
     let window =
         Window { starts_at: "2027-03-02T00:00:00Z".parse().unwrap(), ends_at: "2027-03-03T00:00:00Z".parse().unwrap() };
     Reservation {
@@ -14,6 +14,7 @@ fn maintenance(nodes: &[&str]) -> Reservation {
         nodes: nodes.iter().map(|node| name(node)).collect(),
         users: Vec::new(),
         repeat: None,
+        is_maintenance: true,
     }
 }
 

@@ -170,7 +170,14 @@ impl State {
                 if self.reservations.iter().any(clashes) {
                     return Err("Requested reservation overlaps with another reservation");
                 }
-                self.reservations.push(Reservation { name: name.to_string(), window, nodes, users, repeat: None });
+                self.reservations.push(Reservation {
+                    name: name.to_string(),
+                    window,
+                    nodes,
+                    users,
+                    repeat: None,
+                    is_maintenance: false,
+                });
             }
             Step::UpdateReservation { name, starts_at, ends_at, nodes, .. } => {
                 let reservation = self.reservation(&name)?;

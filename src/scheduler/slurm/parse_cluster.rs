@@ -67,6 +67,7 @@ fn reservation(line: &str) -> Result<Reservation, String> {
         nodes: hostlist::expand(value("Nodes="))?,
         users: value("Users=").split(',').flat_map(Name::parse).collect(),
         repeat,
+        is_maintenance: value("Flags=").split(',').any(|flag| flag == "MAINT"),
     })
 }
 

@@ -19,7 +19,7 @@ pub fn routes() -> Router<App> {
     Router::new()
         .route(
             "/requests/new/{kind}",
-            get(async |visit, Path(kind), form| show(visit, kind, None, form).await).post(file),
+            get(new_form).post(file),
         )
         .route(
             "/requests/new/{kind}/outlook",
@@ -27,6 +27,12 @@ pub fn routes() -> Router<App> {
         )
         .route("/requests/{id}/edit", get(edit_form).post(edit))
         .route("/requests/{id}/again", get(ask_again))
+}
+
+/// A link can fill it in.
+async fn new_form(visit: Visit, Path(kind): Path<Kind>, mut form: Form) -> Reply {
+    fields::split_times(&mut form, visit.actor.zone);
+    show(visit, kind, None, form).await
 }
 
 fn read(visit: &Visit, kind: Kind, form: &Form) -> RequestInput {
