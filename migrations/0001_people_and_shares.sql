@@ -61,6 +61,15 @@ CREATE TABLE join_requests (
     PRIMARY KEY (group_id, user_id)
 );
 
+-- However someone gets into a group, their asking is over.
+CREATE FUNCTION forget_join_requests() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    DELETE FROM join_requests j USING joined m WHERE (j.group_id, j.user_id) = (m.group_id, m.user_id);
+    RETURN NULL;
+END $$;
+CREATE TRIGGER forget_join_requests AFTER INSERT ON group_members REFERENCING NEW TABLE AS joined
+    FOR EACH STATEMENT EXECUTE FUNCTION forget_join_requests();
+
 -- For a period, the stand-in decides on whatever waits for the approver.
 CREATE TABLE stand_ins (
     id          bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,

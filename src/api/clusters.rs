@@ -124,8 +124,10 @@ async fn differences(Caller { app, actor }: Caller, Query(page): Query<Before>) 
     Ok(Json(control::differences(&app, &actor, page.cursor.and_then(|skip| skip.try_into().ok())).await?))
 }
 
-async fn list_tasks(Caller { app, actor }: Caller) -> Result<Json<Listing<Task>>> {
-    Ok(Json(Listing { items: tasks::all(&app, &actor).await?, next: None }))
+async fn list_tasks(Caller { app, actor }: Caller) -> Result<Json<Value>> {
+    let (due, coming): (Vec<Task>, Vec<Task>) =
+        tasks::all(&app, &actor).await?.into_iter().partition(|task| task.id.is_some());
+    Ok(Json(json!({"items": due, "next": null, "coming": coming})))
 }
 
 async fn confirm_task(Caller { app, actor }: Caller, Path(id): Path<i64>, mut body: Body) -> Result<StatusCode> {

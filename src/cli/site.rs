@@ -97,9 +97,10 @@ pub async fn undo(settings: &Settings, apply: bool) -> anyhow::Result<()> {
         };
         let done = match apply {
             true => undo::apply(&app, &console, cluster, report).await,
-            false => undo::commands(&app, &console, cluster)
-                .await
-                .map(|commands| commands.iter().for_each(|command| report(command, None))),
+            false => undo::commands(&app, &console, cluster).await.map(|commands| match commands.is_empty() {
+                true => println!("# Nothing to take back."),
+                false => commands.iter().for_each(|command| report(command, None)),
+            }),
         };
         failures.extend(done.err().map(|error| format!("{}: {error}", cluster.name())));
     }

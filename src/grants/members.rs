@@ -45,7 +45,7 @@ pub fn targets(scene: &Scene) -> Vec<Target> {
     stay.chain(leave).collect()
 }
 
-/// Deleting such a seat and adding it again would lift a limit that an admin set by hand.
+/// Deleting such a seat and adding it again would lose a limit, a partition or a QOS that an admin set by hand.
 fn has_foreign_limits(scene: &Scene, account: &Name, login: &Name) -> bool {
     let is_foreign = |seat: &Seat| {
         seat.limits.iter().any(|(resource, limit)| {
@@ -55,7 +55,8 @@ fn has_foreign_limits(scene: &Scene, account: &Name, login: &Name) -> bool {
                 && !shares.any(|share| share.per_member.get(resource) == Some(limit))
         })
     };
-    scene.seats(account, login).into_iter().flatten().any(is_foreign)
+    scene.seats(account, login).into_iter().flatten().any(|seat| seat.partition.is_some() || is_foreign(seat))
+        || super::qos::is_set_by_hand(scene, account, login)
 }
 
 /// With no `share`, they leave.
@@ -88,12 +89,11 @@ fn target(scene: &Scene, account: &Name, login: &Name, share: Option<&StandingSh
     if blocked != (observed == Value::Blocked) {
         steps.push(Step::BlockMembers { account: account.clone(), logins: logins.clone(), blocked });
     }
+    let is_default =
+        scene.seen.people.get(login).is_some_and(|person| person.default_account.as_ref() == Some(account));
+    let new_default = refuge.filter(|refuge| is_default && *refuge != account && standing.value == Value::Absent);
+    steps.extend(new_default.map(|refuge| Step::SetDefaultAccount { account: refuge.clone(), logins }));
     if wanted == Value::Absent {
-        let is_default =
-            scene.seen.people.get(login).is_some_and(|person| person.default_account.as_ref() == Some(account));
-        steps.extend(
-            refuge.filter(|_| is_default).map(|refuge| Step::SetDefaultAccount { account: refuge.clone(), logins }),
-        );
         steps.push(Step::RemoveMember { account: account.clone(), login: login.clone() });
     }
 

@@ -7,9 +7,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use itertools::Itertools;
 
 use super::accounts::Scene;
-use super::field::{Key, Target, Value};
+use super::field::{Key, Obstacle, Target, Value};
+use super::record::Record;
 use super::standing::StandingShare;
-use crate::scheduler::Step;
+use crate::scheduler::{Seat, Step};
 use crate::values::{Name, ShareId};
 
 pub fn targets(scene: &Scene, priorities: &HashMap<ShareId, u64>) -> Vec<Target> {
@@ -84,6 +85,10 @@ fn member_targets(scene: &Scene, priorities: &HashMap<ShareId, u64>) -> Vec<Targ
         if scene.seats(account, login).is_none() || share.is_some_and(|share| share.members_from_scheduler) {
             continue;
         }
+        let is_foreign = is_set_by_hand(scene, account, login);
+        if is_foreign && qos.is_none() {
+            continue;
+        }
         let key = Key::MemberQos { account: account.clone(), login: login.clone() };
         let target = scene.field(
             key.clone(),
@@ -96,10 +101,25 @@ fn member_targets(scene: &Scene, priorities: &HashMap<ShareId, u64>) -> Vec<Targ
         );
         targets.extend(target.map(|mut target| {
             target.steps.extend(move_jobs(scene, account, login, &target.wanted));
+            if is_foreign {
+                target.obstacle = Some(Obstacle::Refused(format!(
+                    "{login} has QOS settings that were made by hand, which this share would replace for good. \
+                     Clear them on the scheduler first."
+                )));
+            }
             target
         }));
     }
     targets
+}
+
+/// They came to Berth with QOS settings of their own.
+pub fn is_set_by_hand(scene: &Scene, account: &Name, login: &Name) -> bool {
+    let record = scene.records.get(&Key::MemberQos { account: account.clone(), login: login.clone() });
+    let is_foreign = |seat: &Seat| {
+        seat.has_qos_list || seat.qos.is_some() && !scene.shares.iter().any(|share| share.qos == seat.qos)
+    };
+    !record.is_some_and(Record::is_owned) && scene.seats(account, login).into_iter().flatten().any(is_foreign)
 }
 
 /// A waiting job in a QOS that its owner loses would never start.

@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use super::batch::{Planned, batch};
 use super::field::Target;
+use super::hands::Hands;
 use super::record::Record;
 use super::store::Ledger;
 use super::survey::{Survey, Trouble};
@@ -62,6 +63,11 @@ pub async fn apply(
     actor.require_admin()?;
     if !cluster.settings.is_readable() {
         return Err(Error::conflict("it has no bin_dir, so run the commands of `berth undo` yourself"));
+    }
+    if Hands::load(&app.db, cluster).await?.paused {
+        return Err(Error::conflict(
+            "its writes are paused. Resume them, or run the commands of `berth undo` yourself",
+        ));
     }
     let mut tx = app.db.begin().await?;
     let live = sqlx::query_scalar!(

@@ -138,6 +138,16 @@ impl<'a> Worker<'a> {
         ledger.save(&mut tx, planned.keys.iter()).await?;
         // A retry is not news, and would flood the trail.
         if !planned.alone {
+            let allocations = sqlx::query_scalar!(
+                "SELECT request_id FROM grants g JOIN shares s ON s.id = g.share_id
+                 WHERE g.cluster = $1 AND g.kind = 'allocation' AND g.settled_at IS NULL AND g.starts_at <= $2 AND s.account = ANY($3)",
+                self.cluster.name(),
+                self.app.now(),
+                &planned.keys.iter().filter_map(|key| Some(key.account()?.to_string())).collect::<Vec<_>>(),
+            );
+            if grants.is_empty() {
+                grants.extend(allocations.fetch_all(&mut *tx).await?);
+            }
             let entry =
                 || Entry::new(EntryKind::Command, format!("sent a command to {}", self.cluster.name())).note(&command);
             let entries =

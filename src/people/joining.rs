@@ -53,8 +53,7 @@ pub async fn list(app: &App, actor: &Actor) -> Result<Vec<JoinRequest>> {
                   ARRAY(SELECT name FROM shares WHERE group_id = g.id AND u.id <> $1 AND ($3 OR open_to_managers) AND NOT members_from_scheduler
                         ORDER BY name) AS "shares!: Vec<Name>"
            FROM join_requests j JOIN groups g ON g.id = j.group_id JOIN users u ON u.id = j.user_id
-           WHERE (j.user_id = $1 OR j.group_id = ANY($2) OR $3) AND u.active
-           AND NOT EXISTS (SELECT FROM group_members WHERE (group_id, user_id) = (j.group_id, j.user_id)) ORDER BY j.created_at"#,
+           WHERE (j.user_id = $1 OR j.group_id = ANY($2) OR $3) AND u.active ORDER BY j.created_at"#,
         actor.id.0,
         &supervised(actor),
         actor.is_admin(),

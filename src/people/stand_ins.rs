@@ -62,7 +62,8 @@ pub async fn name(app: &App, actor: &Actor, input: StandInInput) -> Result<i64> 
     };
     let (approver, stand_in) =
         (person("approver", &approver).await?, person("stand_in", given(&input.stand_in).unwrap_or_default()).await?);
-    if approver.id == stand_in.id {
+    // An admin who named themself could take every step of a request alone.
+    if [approver.id, actor.id].contains(&stand_in.id) {
         problems.add("stand_in", "Name someone else.");
     }
     let starts_at = problems

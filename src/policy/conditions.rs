@@ -165,10 +165,12 @@ impl Conditions {
             (&self.level, level),
         ];
         let amount = |resource| case.size.get(resource).map(|amount| amount as f64);
+        let of_types = case.size.0.iter().filter(|(resource, _)| matches!(resource, Resource::GpuType(_)));
+        let of_types = of_types.map(|(_, amount)| *amount as f64).reduce(|a, b| a + b);
         let numbers = [
             (&self.nodes, nodes),
             (&self.cores, amount(&Resource::Cores)),
-            (&self.gpus, amount(&Resource::Gpus)),
+            (&self.gpus, amount(&Resource::Gpus).into_iter().chain(of_types).reduce(f64::max)),
             (&self.core_hours, Some(case.hours.core_hours)),
             (&self.gpu_hours, Some(case.hours.gpu_hours)),
             (&self.core_hours_left, case.balance[0]),

@@ -65,7 +65,12 @@ fn allocation(asked: &Allocation, granted: &Allocation, refuse: &mut impl FnMut(
 
     // Leaving a limit or a budget out of a new share would lift it, and so be more.
     let factor = |allocation: &Allocation| allocation.priority_factor.unwrap_or(1.0);
-    refuse(factor(granted) > factor(asked), "priority_factor", format!("Enter at most {}.", factor(asked)));
+    match (asked.priority_factor, asked.action) {
+        (None, Action::Change | Action::Renew | Action::TopUp) => {
+            refuse(granted.priority_factor.is_some(), "priority_factor", "Leave this empty.".into())
+        }
+        _ => refuse(factor(granted) > factor(asked), "priority_factor", format!("Enter at most {}.", factor(asked))),
+    }
     for ((field, _, most), (.., amount)) in asked.budget.parts().into_iter().zip(granted.budget.parts()) {
         let more = match (most, amount) {
             (Some(most), Some(amount)) => amount > most,

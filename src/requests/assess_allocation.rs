@@ -46,6 +46,12 @@ impl Assessor<'_> {
         };
         trial.rollback().await?;
 
+        for mover in shares::movers(db, &share, &allocation.users).await? {
+            let ending = if share.ends_at.is_some() { ", and is not put back when this share ends" } else { "" };
+            found
+                .warnings
+                .push(format!("{} leaves {}, which is on the same account{ending}.", mover.login, mover.from));
+        }
         found.facts.extend(
             changes
                 .iter()

@@ -51,9 +51,13 @@ pub async fn subject(db: &mut PgConnection, app: &App, actor: &Actor, input: &Re
         }
     }
     if let Some(parent) = given(&input.parent) {
-        find_share(db, actor, parent)
+        let parent = find_share(db, actor, parent)
             .await?
             .ok_or_else(|| Error::invalid("parent", "Choose a share of one of your groups."))?;
+        // Nobody of the parent's group would be asked.
+        if parent.group_id != share.group_id && !actor.is_admin() {
+            return Err(Error::invalid("parent", "Only a site admin can nest a share in another group's."));
+        }
     }
     let login = given(&input.owner).unwrap_or(&actor.login).to_lowercase();
     let owner = sqlx::query_as!(Owner, "SELECT id, login, cluster_login, name FROM users WHERE login = $1", login);

@@ -108,6 +108,9 @@ pub async fn end(app: &App, actor: &Actor, id: RequestId, note: &str, overrule: 
     if !request.is_live() {
         return Err(over());
     }
+    if let Some(parent) = request.linked_to.filter(|_| !actor.manages(request.share.group_id)) {
+        return Err(Error::conflict(format!("This belongs to request #{parent}. End or amend that one.")));
+    }
     let (ruling, mut problems) = (judge_ending(&mut tx, app, &request).await?, Problems::default());
     let refusals: Vec<_> = ruling.refusals.into_iter().map(|(_, message)| ("", message)).collect();
     let overridden = examine::overrule(actor, &refusals, &overrule, &mut problems);

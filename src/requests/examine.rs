@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::grants::GrantState;
 use crate::policy::{self, Answer, Case, Event, Provisions, Ruling};
 use crate::values::text::{self, given};
-use crate::values::{Ask, Office, Problems, Terms, Window};
+use crate::values::{Action, Allocation, Ask, Office, Problems, Terms, Window};
 
 pub struct Examined {
     pub terms: Terms,
@@ -153,6 +153,11 @@ impl Examiner<'_> {
     fn judge(&self, case: &Case, assessment: &Assessment) -> (Ruling, Vec<Office>) {
         let (policy, zone) = (&self.app.config.policy, self.app.zone());
         let mut ruling = policy.judge(case, zone);
+        if let Some(ask) = &change_within_renewal(case.ask) {
+            let change = policy.judge(&Case { ask, hours: Default::default(), earlier: &[], ..case.clone() }, zone);
+            ruling.refusals.extend(change.refusals);
+            ruling.approvers.extend(change.approvers);
+        }
         let mut offices =
             ruling.approvers.iter().map(|approver| approver.office(self.subject.share.group_id)).collect_vec();
         for (link, group, group_name) in assessment.links.iter().map(|(link, (group, name))| (link, *group, name)) {
@@ -205,4 +210,11 @@ fn needs_new_notice(old: &Terms, new: &Terms) -> bool {
         _ => false,
     };
     is_larger || new.starts_at.is_none() || new.starts_at != old.starts_at
+}
+
+/// What a renewal changes besides the end and the budget is held to the rules for a change.
+fn change_within_renewal(ask: &Ask) -> Option<Ask> {
+    let Ask::Allocation(renewal @ Allocation { action: Action::Renew, .. }) = ask else { return None };
+    let change = Allocation { action: Action::Change, budget: Default::default(), ..renewal.clone() };
+    (!change.rows().is_empty()).then_some(Ask::Allocation(change))
 }

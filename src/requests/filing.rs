@@ -74,7 +74,14 @@ pub async fn edit(
     let old = request::lock(&mut tx, actor, id, app.now()).await?;
     require_editable(&mut tx, actor, &old, revision).await?;
 
-    let input = change(old.to_input(old.editable_terms().as_ref(), actor.zone))?;
+    let mut input = change(old.to_input(old.editable_terms().as_ref(), actor.zone))?;
+    // Nodes that only their owner may use go with the ownership.
+    let only_owner = Some(vec![old.owner.login.to_string()]);
+    if input.users == only_owner
+        && old.editable_terms().is_some_and(|terms| terms.ask.users() == [old.owner.login.clone()])
+    {
+        input.users = input.owner.clone().map(|owner| vec![owner]).or(only_owner);
+    }
     if input.kind != Some(old.kind) {
         return Err(Error::invalid("kind", "The kind cannot change. File a new request instead."));
     }

@@ -154,9 +154,10 @@ impl Request {
         match self.state {
             RequestState::Draft => actor.id == self.filed_by,
             _ => {
+                let mut mandates = actor.mandates.iter().filter(|mandate| self.offices.contains(&mandate.office));
                 actor.sees(self.share.group_id)
                     || self.parties().is_requester(actor)
-                    || self.offices.iter().any(|office| actor.holds(office))
+                    || mandates.any(|mandate| mandate.standing_in_for.is_none() || self.state.is_open())
             }
         }
     }
@@ -167,9 +168,16 @@ pub async fn get(app: &App, actor: &Actor, id: RequestId) -> Result<Request> {
 }
 
 pub(super) async fn find(db: &mut PgConnection, actor: &Actor, id: RequestId, now: Time) -> Result<Request> {
-    reload(db, id, now)
-        .await
-        .and_then(|request| if request.is_visible_to(actor) { Ok(request) } else { Err(Error::NotFound) })
+    let request = reload(db, id, now).await?;
+    // Of the requests that are closed, a stand-in reads those that they had a hand in.
+    let had_a_hand = sqlx::query_scalar!(
+        r#"SELECT EXISTS (SELECT FROM audit WHERE request_id = $1 AND actor_id = $2 AND kind = 'decision') AS "yes!""#,
+        id.0,
+        actor.id.0,
+    );
+    let is_visible = request.is_visible_to(actor)
+        || request.offices.iter().any(|office| actor.holds(office)) && had_a_hand.fetch_one(db).await?;
+    if is_visible { Ok(request) } else { Err(Error::NotFound) }
 }
 
 /// For a caller who has found it before.

@@ -37,7 +37,7 @@ impl Surroundings {
         let (Subject { share, owner, .. }, own_id) = (subject, old.map_or(0, |old| old.id.0));
         let earlier = sqlx::query_as!(
             Earlier,
-            r#"SELECT r.owner_id = $1 AS "same_owner!", r.share_id IS NOT DISTINCT FROM $2 AS "same_share!", r.group_id = $3 AS "same_group!",
+            r#"SELECT coalesce($1 IN (r.owner_id, g.owner_id), false) AS "same_owner!", r.share_id IS NOT DISTINCT FROM $2 AS "same_share!", r.group_id = $3 AS "same_group!",
                       coalesce(g.starts_at, r.starts_at, $6) AS "starts_at!", coalesce(g.ended_at, g.ends_at, r.ends_at) > $6 AS "is_live!"
                FROM requests r LEFT JOIN grants g ON g.request_id = r.id
                WHERE (r.owner_id = $1 OR r.group_id = $3) AND r.kind = $4 AND r.id <> $5 AND r.linked_to IS NULL

@@ -81,8 +81,8 @@ pub async fn store(
 /// Closes a request that was not approved. An amendment just goes, and the request is again as it was granted.
 pub async fn close(db: &mut PgConnection, id: RequestId, state: RequestState) -> Result<()> {
     sqlx::query!(
-        "UPDATE requests r SET (owner_id, title, reason, terms, approved_terms, starts_at, ends_at, answers, provisions, words) =
-             (SELECT owner_id, title, reason, terms, approved_terms, starts_at, ends_at, answers, provisions, words
+        "UPDATE requests r SET (owner_id, title, reason, terms, approved_terms, starts_at, ends_at, answers, provisions, offices, step, words) =
+             (SELECT owner_id, title, reason, terms, approved_terms, starts_at, ends_at, answers, provisions, offices, step, words
               FROM jsonb_populate_record(r, coalesce(r.before_amendment, '{}'))),
              state = CASE WHEN before_amendment IS NULL THEN $2::request_state ELSE 'approved' END, before_amendment = NULL, amended_by = NULL
          WHERE id = $1",

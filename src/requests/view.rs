@@ -55,7 +55,9 @@ pub async fn view(app: &App, actor: &Actor, id: RequestId) -> Result<RequestView
     let can = Abilities {
         decide: request.waits_on().is_some_and(|office| parties.mandate(actor, office, request.escalated).is_ok()),
         edit: request.may_edit(actor),
-        end: request.is_live() && request.is_run_by(actor),
+        end: request.is_live()
+            && request.is_run_by(actor)
+            && (request.linked_to.is_none() || actor.manages(request.share.group_id)),
         comment: actor.may_write() && request.draft.is_none(),
         ask_again: is_closed
             && actor.may_write()

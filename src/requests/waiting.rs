@@ -83,13 +83,18 @@ pub async fn lapse_overdue(app: &App) -> Result<()> {
     );
     for request in lapsed.fetch_all(&mut *tx).await? {
         storing::close(&mut tx, request.id, RequestState::Lapsed).await?;
-        let what = if request.is_amendment { "the amendment" } else { "the request" };
-        Entry::new(EntryKind::Decision, format!("closed {what}, as its window had passed undecided"))
-            .on(request.id)
-            .write(&mut tx, now)
-            .await?;
-        let notice = Notice::new("Lapsed", format!("The window passed before {what} was decided."));
-        notice
+        let (summary, lead) = match request.is_amendment {
+            true => (
+                "closed the amendment, as it was undecided when its window or the grant ended",
+                "Its window or the grant ended before the amendment was decided.",
+            ),
+            false => (
+                "closed the request, as its window had passed undecided",
+                "The window passed before the request was decided.",
+            ),
+        };
+        Entry::new(EntryKind::Decision, summary).on(request.id).write(&mut tx, now).await?;
+        Notice::new("Lapsed", lead)
             .closing("If you still need it, ask again from its page.")
             .send(&mut tx, now, app.zone(), request.id, &[Audience::Requesters])
             .await?;

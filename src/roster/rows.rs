@@ -60,7 +60,7 @@ pub fn read(lines: &[Line], problems: &mut Problems) -> (Vec<Row>, Vec<String>) 
         }
         let mut own = Problems::default();
         if cells.iter().skip(header.len()).any(|cell| !cell.trim().is_empty()) {
-            own.add("the row", "It has more cells than the header. Put quotes around a name with a comma.");
+            own.add("its cells", "There are more than in the header. Put quotes around a name with a comma.");
         }
         let login = own.check("login", Name::identifier(cell("login").unwrap_or_default()));
         let name = own.check("name", cell("name").map(|name| text::line(name, "Enter a name.")).transpose());

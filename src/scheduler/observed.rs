@@ -119,6 +119,8 @@ pub struct Seat {
     pub priority: Option<u64>,
     /// The one QOS that they may use, if they are confined to one.
     pub qos: Option<Name>,
+    /// They have a QOS list or a default of their own that is not such a confinement.
+    pub has_qos_list: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -37,7 +37,12 @@ pub async fn allocate(db: &mut PgConnection, app: &App, allocated: Allocated<'_>
         _ => {
             let old = share::find(db, &berth, allocated.share).await?;
             if allocation.action == Action::Renew && old.ends_at.is_none_or(|end| terms.ends_at <= end) {
-                let later = |end| format!("The share ends on {}. Enter a later date.", time::show_end(end, app.zone()));
+                let later = |end| {
+                    format!(
+                        "The share runs until {} already, and a renewal has to end later.",
+                        time::show_end(end, app.zone())
+                    )
+                };
                 return Err(Error::invalid(
                     "ends_at",
                     old.ends_at.map_or("This share has no end, so there is nothing to renew.".into(), later),

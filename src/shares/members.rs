@@ -52,6 +52,26 @@ pub async fn admit(
     set(db, app, actor, &share, &logins).await
 }
 
+pub struct Mover {
+    pub login: Name,
+    pub from: Name,
+    group_id: GroupId,
+}
+
+/// Those of `joining` who would leave another share for this one: a person is in one share of an account.
+pub async fn movers(db: &mut PgConnection, share: &Share, joining: &[Name]) -> Result<Vec<Mover>> {
+    let movers = sqlx::query_as!(
+        Mover,
+        "SELECT u.login, s.name AS from, s.group_id FROM shares s JOIN share_members m ON m.share_id = s.id JOIN users u ON u.id = m.user_id
+         WHERE s.cluster = $1 AND s.account = $2 AND s.name <> $3 AND u.login = ANY($4) ORDER BY u.login",
+        &*share.cluster,
+        &*share.account,
+        &*share.name,
+        joining as _,
+    );
+    Ok(movers.fetch_all(db).await?)
+}
+
 /// Makes `logins` the share's members, and takes the new ones out of any other share on the same account.
 /// An admin may name people who are not in its group yet; they join that too.
 pub(super) async fn set(
@@ -79,6 +99,18 @@ pub(super) async fn set(
         "A site admin has not opened this share to you, so only they can add people to it.",
     )?;
 
+    let moving = movers(db, share, &joining).await?;
+    for Mover { login, from, group_id } in &moving {
+        let refusal = match () {
+            () if !actor.manages(*group_id) => "which is another group's. Only a site admin can move them",
+            () if share.starts_at.is_some_and(|start| start > app.now()) => {
+                "and would have no share there until this one starts. Add them then"
+            }
+            () => continue,
+        };
+        return Err(Error::invalid("members", format!("{login} is in {from} on the same account, {refusal}.")));
+    }
+
     let added = sqlx::query_scalar!(
         r#"WITH people AS (SELECT id, login FROM users u WHERE login = ANY($3)
                              AND ($4 OR EXISTS (SELECT FROM group_members WHERE group_id = $2 AND user_id = u.id))),
@@ -103,6 +135,10 @@ pub(super) async fn set(
             "members",
             format!("Nobody in {place} has the login {}. Add them there first.", list(unknown)),
         ));
+    }
+    for (from, movers) in moving.iter().into_group_map_by(|mover| &mover.from) {
+        let entry = Entry::change(actor, format!("moved members from the share {from} to {}", share.name));
+        entry.note(list(movers.iter().map(|mover| &mover.login))).write(db, app.now()).await?;
     }
     let leaving = leaving.into_iter().map(|member| member.login).collect_vec();
     for (verb, logins) in [("added members to", joining), ("took members out of", leaving)] {

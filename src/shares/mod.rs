@@ -14,6 +14,6 @@ pub use allocating::{Allocated, allocate};
 pub use editing::{Effect, create, preview, remove, update};
 pub use hand_edits::{Resolution, resolve};
 pub use input::ShareInput;
-pub use members::{add_members, admit, remove_member};
+pub use members::{add_members, admit, movers, remove_member};
 pub use share::{Among, FormOptions, Member, Share, ShareView, exist, form_options, list, view};
 pub use upkeep::{confirm_entitlement, keep_up, oldest_fresh_check};

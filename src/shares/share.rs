@@ -152,6 +152,8 @@ pub struct ShareView {
     /// Where the scheduler is not as the share says.
     pub differences: Vec<Difference>,
     pub submit_line: Option<String>,
+    /// A share or account further up that takes no jobs, and so stops this one's.
+    pub closed_above: Option<String>,
 }
 
 pub async fn view(app: &App, actor: &Actor, name: &str) -> Result<ShareView> {
@@ -163,17 +165,14 @@ pub async fn view(app: &App, actor: &Actor, name: &str) -> Result<ShareView> {
         actor.reads_all(),
         &actor.group_ids(),
     );
+    let whose = Whose { cluster: &share.cluster, carrier: &share.carrier(), login: &Name::root(), except: None };
+    let mut ceilings = Chain::load(db, whose, app.now()).await?.ceilings;
+    let closed_above = ceilings[1..].iter().find(|above| above.in_force.get(&crate::values::Resource::Jobs) == Some(0));
     Ok(ShareView {
+        closed_above: closed_above.map(|above| above.name.clone()),
         members: members(db, share.id).await?,
         children: children.fetch_all(&mut *db).await?,
-        limits: Chain::load(
-            db,
-            Whose { cluster: &share.cluster, carrier: &share.carrier(), login: &Name::root(), except: None },
-            app.now(),
-        )
-        .await?
-        .ceilings
-        .swap_remove(0),
+        limits: ceilings.swap_remove(0),
         differences: control::differences_in(db, app, &share.cluster, &share.account).await?,
         submit_line: app.cluster(&share.cluster).map(|cluster| cluster.scheduler.submit_line(&share.account, None)),
         share,

@@ -162,3 +162,63 @@ async fn an_old_entitlement_is_nudged_once_until_it_is_confirmed() {
         "2027-03-07"
     );
 }
+
+#[tokio::test]
+async fn an_approver_cannot_slip_in_a_priority_factor() {
+    let site = Site::lab().await;
+    let id = site.student.file(allocation("change", json!({"ceiling": {"gpus": 15}}))).await;
+    let approval = json!({"revision": 1, "granted": {"priority_factor": 1}});
+    site.supervisor.act(id, "approve", approval).await.invalid("priority_factor", "Leave this empty");
+    site.approve(id).await;
+    site.settle().await;
+    assert!(site.admin.get("/requests/1/timeline").await.body.contains("gres/gpu=15"));
+}
+
+#[tokio::test]
+async fn a_renewal_that_changes_limits_is_held_to_the_rules_for_a_change() {
+    let rules = "[[policy.rule]]\nwhen = { action = 'renew' }\napprovers = ['supervisor']\n\
+                 [[policy.rule]]\nwhen = { gpus = { above = 20 } }\nrefuse = 'Too many.'";
+    let site = Site::lab_with(&format!("{}{rules}", site::SIMULATED)).await;
+    site.admin.patch("/shares/students", json!({"ends_at": "2027-06-30"})).await.ok();
+    let renew = async |more| {
+        site.student.post("/requests", allocation("renew", with(json!({"ends_at": "2027-07-01"}), more))).await
+    };
+    assert_eq!(renew(json!({})).await.ok()["approvers"], json!(["supervisor"]));
+    assert_eq!(renew(json!({"priority_factor": 1})).await.ok()["approvers"], json!(["supervisor", "admin"]));
+    renew(json!({"entitlement": {"gpu_types": {"pro_6000": 12, "rtx_4090": 12}}})).await.refused(422, "Too many");
+}
+
+#[tokio::test]
+async fn nobody_is_moved_out_of_a_share_by_surprise() {
+    let site = Site::lab().await;
+    site.admin.patch("/shares/public", json!({"members": ["erin", "carol"]})).await.ok();
+    let new = |more| {
+        let wanted = json!({"share": "paper", "group": "Lab", "parent": "students", "qos": "paper", "members": ["carol"], "ends_at": "2027-12-31"});
+        allocation("new", with(wanted, more))
+    };
+    site.student.post("/requests", new(json!({"parent": "public"}))).await.invalid("parent", "Only a site admin");
+    site.student
+        .post("/requests", new(json!({"starts_at": "2027-06-01"})))
+        .await
+        .invalid("add_members", "Add them then");
+    let preview = site.student.post("/requests/preview", new(json!({}))).await;
+    assert!(preview.body.contains("carol leaves students, which is on the same account, and is not put back"));
+
+    let guests =
+        json!({"name": "guests", "group": "Lab", "parent": "public", "qos": "guests", "open_to_managers": true});
+    site.admin.post("/shares", guests).await.ok();
+    site.supervisor.patch("/shares/guests", json!({"members": ["carol"]})).await.invalid("members", "another group's");
+}
+
+#[tokio::test]
+async fn a_share_that_ends_keeps_a_seat_that_is_bound_to_a_partition_and_warns_those_nested_in_it() {
+    let site = Site::lab().await;
+    site.admin.patch("/shares/public", json!({"members": ["erin", "bob"]})).await.ok();
+    site.settle().await;
+    site.cluster().account("staff").unwrap().members.get_mut("bob").unwrap()[0].partition = Some(name("gpu"));
+    site.admin.patch("/shares/staff", json!({"ends_at": "2027-03-01"})).await.ok();
+    site.travel("2027-03-02").await;
+    let seat = site.cluster().account("staff").unwrap().members["bob"][0].clone();
+    assert_eq!((seat.partition, seat.blocked), (Some(name("gpu")), true));
+    assert!(site.student.page("/shares/students").await.text("main").contains("because staff, which it is nested in"));
+}

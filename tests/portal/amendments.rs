@@ -156,3 +156,15 @@ async fn asking_again_fills_in_all_but_the_times() {
     assert_eq!(form.attributes("#nodes, .options [checked], [name=ends_at]", "value"), ["gpu", "2", "", "dave"]);
     assert_eq!(form.attributes("#request-form", "action"), ["/requests/new/reservation"]);
 }
+
+#[tokio::test]
+async fn a_hand_over_takes_the_nodes_along_and_frees_no_quota_until_it_is_approved() {
+    let rule = "[[policy.rule]]\nwhen = { count = { per = 'person', above = 1 } }\nrefuse = 'One each.'";
+    let site = Site::lab_with(&format!("{}{rule}", site::SIMULATED)).await;
+    let id = site.grant(reservation(1)).await;
+    let amended = site.student.patch("/requests/1", json!({"revision": 1, "owner": "dave"})).await.ok();
+    assert_eq!(amended["users"], json!(["dave"]));
+    site.student.post("/requests", reservation(1)).await.refused(422, "One each");
+    let restored = site.student.act(id, "withdraw", json!({})).await.ok();
+    assert_eq!(json!([restored["users"], restored["step"]]), json!([["carol"], 1]));
+}

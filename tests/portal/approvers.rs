@@ -103,3 +103,15 @@ async fn someone_asks_to_join_and_the_supervisor_decides() {
     assert_eq!(site.take_mail().await, ["erin: Approved"]);
     assert_eq!(site.outsider.get("/shares/students").await.ok()["members"], json!(["carol", "dave", "erin"]));
 }
+
+#[tokio::test]
+async fn an_admin_cannot_name_themself_and_their_stand_in_reads_no_old_request() {
+    let site = Site::lab().await;
+    let stand_in = |approver, login| json!({"approver": approver, "stand_in": login, "ends_at": "2027-03-05"});
+    site.admin.post("/stand-ins", stand_in("alice", "ada")).await.invalid("stand_in", "someone else");
+    let (old, waiting) = (site.grant(reservation(1)).await, site.student.file(reservation(1)).await);
+    site.admin.post("/stand-ins", stand_in("ada", "erin")).await.ok();
+    assert_eq!(site.outsider.get(&format!("/requests/{old}")).await.status, 404);
+    site.outsider.act(waiting, "reject", json!({"revision": 1, "note": "No"})).await.ok();
+    assert_eq!(site.outsider.request(waiting).await["state"], "rejected");
+}

@@ -44,7 +44,10 @@ async fn what_it_calls_free_opens_a_form_that_can_be_filed() {
     let id = site.grant(reservation(4)).await;
     let tuesday = "from=2027-03-02&range=day";
     let hours = free(&site.student, tuesday).await;
-    assert!(hours.contains("08:00 to") && !hours.contains("09:00 to") && hours.contains("17:00 to"), "{hours}");
+    assert!(
+        hours.contains("08:00 CET to") && !hours.contains("09:00 CET to") && hours.contains("17:00 CET to"),
+        "{hours}"
+    );
 
     let found = site.student.page(&format!("/calendar?{tuesday}&partition=gpu&nodes=3&hours=12")).await;
     let form = site.student.page(&found.attributes("[role=status] a", "href")[0]).await;
@@ -54,7 +57,7 @@ async fn what_it_calls_free_opens_a_form_that_can_be_filed() {
 
     site.student.act(id, "end", json!({})).await.ok();
     site.settle().await;
-    assert!(free(&site.student, tuesday).await.contains("09:00 to"));
+    assert!(free(&site.student, tuesday).await.contains("09:00 CET to"));
     assert_eq!(site.student.get(DAYS).await.ok()["holds"], json!([]));
 }
 
@@ -84,4 +87,22 @@ async fn a_bad_period_is_named() {
     assert!(site.student.page("/calendar?from=31.2.").await.text("main").contains("Enter a real date"));
     site.student.get("/clusters/main/calendar?starts_at=2027-03-01&ends_at=2028-03-01").await.refused(422, "100 days");
     assert_eq!(site.student.page("/calendar?cluster=none").await.status, 404);
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium"]
+async fn a_drag_opens_the_form_with_its_window_and_nodes() {
+    let site = Site::lab().await;
+    let browser = browser::Browser::start(&site.url).await;
+    browser.open(&site.student, "/calendar?from=2027-03-02&range=day").await;
+    // From 14:05 on the second of two rows back to 09:05 on the first.
+    let drag = "const band = document.querySelector('[data-ask$=gpu]'), box = band.getBoundingClientRect();
+                const send = (type, hour, y) => band.dispatchEvent(new PointerEvent(type,
+                    {bubbles: true, clientX: box.left + box.width * (hour + 0.08) / 24, clientY: box.top + y}));
+                send('pointerdown', 14, 40); send('pointerup', 9, 10)";
+    browser.script(drag, Vec::new()).await;
+    browser.sees("main", "Number of nodes").await;
+    let read = "return arguments[0].map(name => document.getElementsByName(name)[0].value)";
+    let values = browser.script(read, vec![json!(["nodes", "starts_at", "starts_at.time", "ends_at.time"])]).await;
+    assert_eq!(values, json!(["2", "2027-03-02", "09:00", "14:15"]));
 }

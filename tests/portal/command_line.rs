@@ -61,8 +61,9 @@ async fn every_link_in_the_demo_opens_for_every_role() {
             let page = person.page(&path).await;
             let is_marked = page.text(".demo strong") == "Demo." || path.starts_with("/export/");
             assert_eq!((page.status, is_marked), (200, true), "{role} at {path}");
-            waiting
-                .extend(page.attributes("a[href^='/']", "href").into_iter().filter(|link| seen.insert(link.clone())));
+            // The calendar has no last page, so only the links of its first are followed.
+            let links = page.attributes("a[href^='/']", "href").into_iter().filter(|_| !path.starts_with("/calendar?"));
+            waiting.extend(links.filter(|link| seen.insert(link.clone())));
         }
         assert!(seen.len() > 20, "{role} reaches {seen:?}");
     }

@@ -136,3 +136,27 @@ async fn an_operator_leaves_only_the_qos_to_a_person() {
     let id = site.supervisor.file(with(exception(20), json!({"share": "lab-students"}))).await;
     assert!(site.admin.page(&format!("/requests/{id}")).await.text("#decision").contains("They become tasks"));
 }
+
+#[tokio::test]
+async fn qos_settings_made_by_hand_are_not_replaced() {
+    let site = lab_on_one_account("root").await;
+    site.cluster().account("lab").unwrap().members.get_mut("bob").unwrap()[0].has_qos_list = true;
+    site.take_commands();
+    for (share, members, differences) in [("lab-students", ["bob", "dave"], 1), ("lab", ["alice", "bob"], 0)] {
+        site.admin.patch(&format!("/shares/{share}"), json!({"members": members})).await.ok();
+        site.settle().await;
+        assert_eq!(json!(site.differences().await).to_string().matches("made by hand").count(), differences);
+    }
+    assert!(!site.take_commands().iter().any(|command| command.contains("bob") && command.contains("QOS")));
+}
+
+#[tokio::test]
+async fn only_those_who_run_its_share_end_a_linked_raise_by_itself() {
+    let site = under_a_department().await;
+    let id = site.student.file(exception(20)).await;
+    for approver in [&site.supervisor, &site.outsider, &site.admin] {
+        approver.approve(id).await.ok();
+    }
+    site.student.act(id + 1, "end", json!({})).await.refused(409, "belongs to request #1");
+    site.outsider.act(id + 1, "end", json!({})).await.ok();
+}

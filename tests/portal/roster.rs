@@ -64,7 +64,7 @@ async fn one_bad_row_imports_nothing_and_each_is_named() {
         "Row 8: nina has another name in row 2",
         "Row 8: the share students belongs",
         "Row 9: role “boss”",
-        "Row 10: the row: It has more cells",
+        "Row 10: its cells: There are more",
         "Row 11: there is no share none",
     ] {
         assert!(messages.contains(words), "{words}: {messages}");

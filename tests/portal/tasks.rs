@@ -139,9 +139,11 @@ async fn undo_prints_then_takes_back_every_grant_and_nothing_else() {
     );
     assert_eq!((site.take_commands(), &*site.student.grant(ids[0]).await), (vec![], "active applied"));
 
-    undo::apply(&site.app, &console, cluster, |_, refusal| assert_eq!(refusal, None)).await.unwrap();
-    assert_eq!(site.take_commands(), printed);
+    let apply = || undo::apply(&site.app, &console, cluster, |_, refusal| assert_eq!(refusal, None));
+    assert!(apply().await.unwrap_err().to_string().contains("paused") && site.take_commands().is_empty());
     site.admin.patch("/clusters/main", json!({"paused": false})).await.ok();
+    apply().await.unwrap();
+    assert_eq!(site.take_commands(), printed);
     site.travel("2027-03-09T12:00").await;
     assert_eq!(site.gpu_ceiling(), Some(14));
     assert_eq!(site.cluster().points[&JobId(1)], 0);

@@ -39,12 +39,14 @@ pub fn associations(output: &str) -> Result<BTreeMap<Name, Account>, String> {
             };
         } else if let Ok(login) = Name::parse(user) {
             limits.0.extend(max_submit.map(|jobs| (Resource::Jobs, jobs)));
+            let only_qos = Name::parse(qos).ok().filter(|_| qos == default_qos);
             let seat = Seat {
                 partition: Name::parse(partition).ok(),
                 limits,
                 blocked: group_submit == Some(0),
                 priority: optional_number(priority)?,
-                qos: Name::parse(qos).ok().filter(|_| qos == default_qos),
+                has_qos_list: only_qos.is_none() && !(qos.is_empty() && default_qos.is_empty()),
+                qos: only_qos,
             };
             account.members.entry(login).or_default().push(seat);
         }
@@ -92,6 +94,7 @@ mod tests {
         assert_eq!((students.limits.priority, students.limits.jobs_per_member), (Some(20), Some(10)));
         let seat = &students.members["carol"][0];
         assert_eq!((seat.partition.as_deref(), seat.blocked, &seat.qos), (Some("gpu"), true, &None));
+        assert!(seat.has_qos_list);
         assert_eq!(seat.limits.to_string(), "1 pro_6000 GPU and 3 jobs");
     }
 

@@ -17,10 +17,7 @@ use crate::web::session::Visit;
 
 pub fn routes() -> Router<App> {
     Router::new()
-        .route(
-            "/requests/new/{kind}",
-            get(new_form).post(file),
-        )
+        .route("/requests/new/{kind}", get(new_form).post(file))
         .route(
             "/requests/new/{kind}/outlook",
             post(async |visit, Path(kind), form| fragment(outlook(&visit, kind, &form).await?)),

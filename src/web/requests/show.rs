@@ -22,7 +22,7 @@ use crate::web::charts::LimitChart;
 use crate::web::field::Choice;
 use crate::web::form::Form;
 use crate::web::frame::{Reply, go};
-use crate::web::parts::{Badge, Lines, RequestRows, Times, word};
+use crate::web::parts::{Badge, Lines, RequestRows, Times};
 use crate::web::session::Visit;
 
 pub fn routes() -> Router<App> {
@@ -156,7 +156,7 @@ impl Show<'_> {
         let (start, end) = (&grant.status.window.starts_at, &grant.status.window.ends_at);
         let sentence = match (grant.status.state, grant.status.sync) {
             (GrantState::Active | GrantState::Ended, Sync::Applied) if request.kind == Kind::Allocation => {
-                format!("It is carried out: the scheduler has had the share {} like this.", request.share.name)
+                format!("It is carried out on the share {}, and read back from the scheduler.", request.share.name)
             }
             (GrantState::Ended, Sync::Applied) if !grant.detail.is_empty() => {
                 format!("It ended on {}.", times.end(end))

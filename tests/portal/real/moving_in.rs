@@ -210,5 +210,5 @@ async fn doctor_names_empty_gestures_and_undo_takes_back_what_a_stopped_portal_l
         (&*slurm.limits("account=students"), &*slurm.run("scontrol show reservation")),
         ("gres/gpu=14", "No reservations in the system")
     );
-    assert_eq!(run("undo"), (true, "# main\n".into()));
+    assert_eq!(run("undo"), (true, "# main\n# Nothing to take back.\n".into()));
 }

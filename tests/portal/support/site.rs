@@ -145,7 +145,9 @@ impl Site {
     }
 
     pub async fn tasks(&self) -> Vec<Value> {
-        self.admin.get("/tasks").await.ok()["items"].as_array().unwrap().clone()
+        let tasks = self.admin.get("/tasks").await.ok();
+        assert!(tasks["items"].as_array().unwrap().iter().all(|task| task["id"].is_i64()));
+        ["items", "coming"].iter().flat_map(|list| tasks[list].as_array().unwrap().clone()).collect()
     }
 
     pub fn start_job(&self, id: i64, node: &str, reservation: Option<&str>) {
