@@ -88,10 +88,9 @@ fn stacks<'a>(holds: &[(&Hold, Vec<usize>)], count: usize, axis: &Axis) -> Vec<B
         step.iter().flatten().for_each(|holder| counts[*holder as usize] += 1);
         (Window { starts_at: *from, ends_at: *to }, counts)
     });
-    let columns = columns
-        .coalesce(|a, b| if a.1 == b.1 { Ok((Window { ends_at: b.0.ends_at, ..a.0 }, a.1)) } else { Err((a, b)) });
     let mut blocks = Vec::new();
-    for (window, counts) in columns {
+    for alike in columns.collect_vec().chunk_by(|a, b| a.1 == b.1) {
+        let (window, counts) = (Window { ends_at: alike[alike.len() - 1].0.ends_at, ..alike[0].0 }, alike[0].1);
         let (mut below, mut floor) = (0, STACK_HEIGHT);
         for (holder, nodes) in Holder::ALL.into_iter().zip(counts).rev().filter(|(_, nodes)| *nodes > 0) {
             below += nodes;
