@@ -89,6 +89,9 @@ pub async fn timeline(app: &App, actor: &Actor, cluster: &str, window: Window) -
     if window.ends_at <= window.starts_at || window.length() > chrono::TimeDelta::days(LONGEST_DAYS) {
         return Err(Error::invalid("ends_at", format!("Give an end after the start, within {LONGEST_DAYS} days.")));
     }
+    if window.starts_at > app.now() + crate::requests::FURTHEST_END {
+        return Err(Error::invalid("starts_at", "The calendar reaches five years ahead."));
+    }
     let (db, now) = (&mut *app.db.acquire().await?, app.now());
     let nodes = sqlx::query!(
         r#"SELECT name, partitions AS "partitions: Vec<Name>", hardware, usable, busy_until
@@ -135,7 +138,11 @@ pub async fn timeline(app: &App, actor: &Actor, cluster: &str, window: Window) -
         if own_windows.get(&seen.name).is_some_and(is_shown) {
             continue;
         }
-        let holder = if seen.is_maintenance { Holder::Maintenance } else { Holder::Foreign };
+        let holder = match () {
+            () if own_windows.contains_key(&seen.name) => Holder::Reservation,
+            () if seen.is_maintenance => Holder::Maintenance,
+            () => Holder::Foreign,
+        };
         for held in occurrences(seen.window, seen.repeat, app.zone(), window.ends_at) {
             let name = actor.reads_all().then(|| seen.name.clone());
             holds.extend(held.overlaps(&window).then(|| Hold { name, ..plain(holder, held, seen.nodes.clone()) }));

@@ -48,9 +48,9 @@ impl Assessor<'_> {
 
         for mover in shares::movers(db, &share, &allocation.users).await? {
             let ending = if share.ends_at.is_some() { ", and is not put back when this share ends" } else { "" };
-            found
-                .warnings
-                .push(format!("{} leaves {}, which is on the same account{ending}.", mover.login, mover.from));
+            let from = if mover.group_id == on.group_id { &mover.from } else { "another group's share" };
+            found.warnings.push(format!("{} leaves {from}, which is on the same account{ending}.", mover.login));
+            found.needs_admin |= mover.group_id != on.group_id;
         }
         found.facts.extend(
             changes
@@ -65,13 +65,13 @@ impl Assessor<'_> {
                     format!("The QOS {qos}, on the account {}", share.account)
                 }),
             );
-            found.needs_admin = share.seen.is_some();
-            found.warnings.extend(
+            if share.seen.is_some() {
+                found.needs_admin = true;
                 found
-                    .needs_admin
-                    .then(|| "The scheduler has this account or QOS already, and the share would take it over.".into()),
-            );
-            found.warnings.extend(differences.into_iter().filter(|_| found.needs_admin));
+                    .warnings
+                    .push("The scheduler has this account or QOS already, and the share would take it over.".into());
+                found.warnings.extend(differences);
+            }
         }
         // By its largest amount, and a lifted limit counts as more than any.
         for (resource, amount) in allocation.amounts.values().flatten() {

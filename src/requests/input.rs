@@ -14,7 +14,7 @@ use crate::values::time::{self, Edge};
 use crate::values::{Action, AmountsInput, Ask, BudgetInput, JobId, Kind, Name, Problems, Scope, Terms, Time, Typed};
 
 const MOST_NAMED: usize = 1000;
-pub(super) const FURTHEST_END: TimeDelta = TimeDelta::days(5 * 366);
+pub const FURTHEST_END: TimeDelta = TimeDelta::days(5 * 366);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -25,7 +25,7 @@ pub use assess::{Assessment, LimitChange};
 pub use closing::{advice_on_ending, comment, discard, end, withdraw};
 pub use deciding::{Basis, Verdict, approve, decline, preview_approval, preview_approvals};
 pub use filing::{Filing, Preview, edit, file, preview};
-pub use input::RequestInput;
+pub use input::{FURTHEST_END, RequestInput};
 pub use lists::{Filter, Mine, Review, ReviewFilter, list, mine, review};
 pub use options::{FormOptions, Person, earliest, form_options};
 pub use request::{Granted, Request, get};

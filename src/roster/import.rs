@@ -15,7 +15,7 @@ use crate::audit::Entry;
 use crate::error::{Error, Result};
 use crate::grants;
 use crate::values::text::{count, excerpt_lines};
-use crate::values::{Name, Problems};
+use crate::values::{Name, Problems, Time};
 
 const MOST_PROBLEMS: usize = 100;
 
@@ -51,7 +51,7 @@ pub async fn import(app: &App, actor: &Actor, file: Vec<u8>, dry_run: bool) -> R
     let mut tx = grants::change_members(app).await?;
     let mut plan = Plan::default();
     plan.people(&mut tx, &rows, &mut problems).await?;
-    plan.places(&mut tx, &rows, &mut problems).await?;
+    plan.places(&mut tx, app.now(), &rows, &mut problems).await?;
     if !problems.is_empty() {
         problems.0.sort_by_cached_key(|problem| {
             problem.message.split([' ', ':']).nth(1).and_then(|number| number.parse::<usize>().ok())
@@ -134,11 +134,11 @@ impl Plan {
         Ok(())
     }
 
-    async fn places(&mut self, db: &mut PgConnection, rows: &[Row], problems: &mut Problems) -> Result<()> {
+    async fn places(&mut self, db: &mut PgConnection, now: Time, rows: &[Row], problems: &mut Problems) -> Result<()> {
         let groups = sqlx::query!("SELECT folded, name FROM groups").fetch_all(&mut *db).await?;
         let mut groups: HashMap<String, String> = groups.into_iter().map(|group| (group.folded, group.name)).collect();
         let shares = sqlx::query!(
-            "SELECT s.name, s.cluster, s.account, s.members_from_scheduler, g.folded FROM shares s JOIN groups g ON g.id = s.group_id"
+            "SELECT s.name, s.cluster, s.account, s.members_from_scheduler, s.starts_at, g.folded FROM shares s JOIN groups g ON g.id = s.group_id"
         );
         let shares: HashMap<_, _> =
             shares.fetch_all(&mut *db).await?.into_iter().map(|share| (share.name.clone(), share)).collect();
@@ -216,6 +216,11 @@ impl Plan {
                     rows[0].number,
                     format!("the scheduler keeps the members of {share}, and {login} is not one."),
                 );
+            }
+            if old.is_some() && shares[share].starts_at.is_some_and(|start| start > now) {
+                let message =
+                    format!("{login} would have no share on this account until {share} starts. Add them then.");
+                add_problem(problems, rows[0].number, message);
             }
             self.changes.push(old.map_or(format!("Add {login} to the share {share}"), |old| {
                 format!("Move {login} from the share {old} to {share}")

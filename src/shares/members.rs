@@ -55,7 +55,7 @@ pub async fn admit(
 pub struct Mover {
     pub login: Name,
     pub from: Name,
-    group_id: GroupId,
+    pub group_id: GroupId,
 }
 
 /// Those of `joining` who would leave another share for this one: a person is in one share of an account.
@@ -100,15 +100,17 @@ pub(super) async fn set(
     )?;
 
     let moving = movers(db, share, &joining).await?;
-    for Mover { login, from, group_id } in &moving {
+    for Mover { login, group_id, .. } in &moving {
         let refusal = match () {
-            () if !actor.manages(*group_id) => "which is another group's. Only a site admin can move them",
+            () if !actor.manages(*group_id) => {
+                format!("{login} is in another group's share on the same account. Only a site admin can move them.")
+            }
             () if share.starts_at.is_some_and(|start| start > app.now()) => {
-                "and would have no share there until this one starts. Add them then"
+                format!("{login} would have no share on this account until this one starts. Add them then.")
             }
             () => continue,
         };
-        return Err(Error::invalid("members", format!("{login} is in {from} on the same account, {refusal}.")));
+        return Err(Error::invalid("members", refusal));
     }
 
     let added = sqlx::query_scalar!(

@@ -208,6 +208,13 @@ async fn nobody_is_moved_out_of_a_share_by_surprise() {
         json!({"name": "guests", "group": "Lab", "parent": "public", "qos": "guests", "open_to_managers": true});
     site.admin.post("/shares", guests).await.ok();
     site.supervisor.patch("/shares/guests", json!({"members": ["carol"]})).await.invalid("members", "another group's");
+    let preview = site
+        .student
+        .post("/requests/preview", allocation("change", json!({"share": "guests", "add_members": ["carol"]})))
+        .await;
+    assert!(preview.body.contains("carol leaves another group's share"));
+    site.admin.patch("/shares/guests", json!({"starts_at": "2027-06-01"})).await.ok();
+    assert!(site.admin.send("/roster", "login,share\ncarol,guests").await.body.contains("until guests starts"));
 }
 
 #[tokio::test]

@@ -86,6 +86,7 @@ async fn a_bad_period_is_named() {
     let site = Site::lab().await;
     assert!(site.student.page("/calendar?from=31.2.").await.text("main").contains("Enter a real date"));
     site.student.get("/clusters/main/calendar?starts_at=2027-03-01&ends_at=2028-03-01").await.refused(422, "100 days");
+    assert!(site.student.page("/calendar?from=8999-01-01").await.text("main").contains("five years"));
     assert_eq!(site.student.page("/calendar?cluster=none").await.status, 404);
 }
 
