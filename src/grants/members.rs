@@ -46,7 +46,7 @@ pub fn targets(scene: &Scene) -> Vec<Target> {
 }
 
 /// Deleting such a seat and adding it again would lose a limit, a partition or a QOS that an admin set by hand.
-fn has_foreign_limits(scene: &Scene, account: &Name, login: &Name) -> bool {
+fn has_settings_made_by_hand(scene: &Scene, account: &Name, login: &Name) -> bool {
     let is_foreign = |seat: &Seat| {
         seat.limits.iter().any(|(resource, limit)| {
             let record = scene.records.get(&Place::seat(account, login, seat.partition.clone()).key(resource));
@@ -75,8 +75,8 @@ fn target(scene: &Scene, account: &Name, login: &Name, share: Option<&StandingSh
     let set = (share.is_some() || is_blocked_by_hand).then_some(Value::Present);
     let standing = Standing::next(previous, set, &observed, Value::Absent);
     // Deleting a person's last association would delete the person.
-    let is_kept =
-        standing.value == Value::Absent && (refuge == Some(account) || has_foreign_limits(scene, account, login));
+    let is_kept = standing.value == Value::Absent
+        && (refuge == Some(account) || has_settings_made_by_hand(scene, account, login));
     let wanted = if is_kept { Value::Blocked } else { standing.value.clone() };
 
     let (logins, mut steps) = (vec![login.clone()], Vec::new());

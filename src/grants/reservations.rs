@@ -89,14 +89,12 @@ impl Scene<'_> {
     }
 
     /// The user's waiting jobs become ordinary ones. Running ones stay inside: while a detached job runs on a
-    /// reservation's nodes, every change to the reservation is refused. So an array that has both is detached last.
+    /// reservation's nodes, every change to the reservation is refused. An array that has both is detached whole,
+    /// so the dismissal then waits for its running tasks.
     fn dismissal(&self, name: &Name, login: &Name) -> Vec<Step> {
-        let theirs = || self.jobs.iter().filter(|job| job.is_in(name) && job.owner == **login);
-        let running: HashSet<_> = theirs().filter(|job| !job.waiting).map(|job| job.array).collect();
-        let (mixed, waiting): (Vec<_>, Vec<_>) =
-            theirs().filter(|job| job.waiting).partition(|job| running.contains(&job.array));
+        let waiting = self.jobs.iter().filter(|job| job.waiting && job.is_in(name) && job.owner == **login);
         let dismiss = Step::DismissUser { reservation: name.clone(), login: login.clone() };
-        [Self::detach(waiting), Some(dismiss), Self::detach(mixed)].into_iter().flatten().collect()
+        Self::detach(waiting).into_iter().chain([dismiss]).collect()
     }
 
     fn removal(&self, grant: &LiveGrant, name: &Name, seen: Option<&Reservation>) -> Option<Target> {
