@@ -29,9 +29,12 @@ impl Slurm {
 
     async fn read<T>(&self, words: &[&str], parse: impl FnOnce(&str) -> Result<T, String>) -> Answer<T> {
         let output = tools::run(&self.settings, words).await?;
-        parse(&output)
-            .map_err(|problem| Refusal(format!("Berth does not understand the answer of {}: {problem}", words[0])))
+        parse(&output).map_err(|problem| not_understood(words[0], problem))
     }
+}
+
+fn not_understood(tool: &str, problem: String) -> Refusal {
+    Refusal(format!("Berth does not understand the answer of {tool}: {problem}"))
 }
 
 fn user_filter(owners: &[Name]) -> String {
@@ -59,24 +62,21 @@ impl Scheduler for Slurm {
 
     async fn accounts(&self, facts: &Facts) -> Answer<Accounts> {
         let cluster = format!("cluster={}", facts.cluster_name);
-        let associations = [
-            "sacctmgr",
-            "-nP",
-            "show",
-            "assoc",
-            "where",
-            &cluster,
-            parse_accounts::ASSOCIATION_FIELDS,
-            "WOPLimits",
-            "WithRawQOSLevel",
-        ];
+        // Limits and QOS names each cost sacctmgr a further round trip, so they are asked for side by side.
+        let associations = async |fields| {
+            let words = ["sacctmgr", "-nP", "show", "assoc", "where", &cluster, fields, "WOPLimits", "WithRawQOSLevel"];
+            tools::run(&self.settings, &words).await
+        };
         let users = ["sacctmgr", "-nP", "show", "user", parse_accounts::USER_FIELDS];
         let qos = ["sacctmgr", "-nP", "show", "qos", parse_accounts::QOS_FIELDS];
-        let (qos, accounts, people) = tokio::try_join!(
+        let (limits, qos_lists, qos, people) = tokio::try_join!(
+            associations(parse_accounts::ASSOCIATION_FIELDS),
+            associations(parse_accounts::ASSOCIATION_QOS_FIELDS),
             self.read(&qos, parse_accounts::qos),
-            self.read(&associations, parse_accounts::associations),
             self.read(&users, parse_accounts::users)
         )?;
+        let accounts =
+            parse_accounts::associations(&limits, &qos_lists).map_err(|why| not_understood("sacctmgr", why))?;
         Ok(Accounts { accounts, qos, people })
     }
 

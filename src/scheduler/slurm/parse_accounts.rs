@@ -1,6 +1,6 @@
 //! Reading what `sacctmgr` shows.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use itertools::Itertools;
 
@@ -9,7 +9,8 @@ use crate::scheduler::{Account, AccountLimits, Person, Seat};
 use crate::values::{Name, Resource};
 
 pub const ASSOCIATION_FIELDS: &str =
-    "format=Account,User,Partition,ParentName,Priority,GrpTRES,GrpSubmit,MaxSubmit,Share,QOS,DefaultQOS";
+    "format=Account,User,Partition,ParentName,Priority,GrpTRES,GrpSubmit,MaxSubmit,Share";
+pub const ASSOCIATION_QOS_FIELDS: &str = "format=Account,User,Partition,QOS,DefaultQOS";
 pub const QOS_FIELDS: &str = "format=Name,GrpTRES,GrpSubmit,MaxSubmitPU";
 pub const USER_FIELDS: &str = "format=User,DefaultAccount,AdminLevel";
 
@@ -18,12 +19,15 @@ fn rows<const N: usize>(output: &str) -> impl Iterator<Item = [&str; N]> {
     output.lines().filter_map(|line| line.split('|').collect_array())
 }
 
-pub fn associations(output: &str) -> Result<BTreeMap<Name, Account>, String> {
+pub fn associations(limits: &str, qos_lists: &str) -> Result<BTreeMap<Name, Account>, String> {
+    let qos_lists: HashMap<_, _> = rows(qos_lists)
+        .map(|[account, user, partition, qos, default]| ([account, user, partition], (qos, default)))
+        .collect();
     let mut accounts = BTreeMap::<Name, Account>::new();
-    for [account, user, partition, parent, priority, group_tres, group_submit, max_submit, weight, qos, default_qos] in
-        rows(output)
-    {
+    for [account, user, partition, parent, priority, group_tres, group_submit, max_submit, weight] in rows(limits) {
         let Ok(name) = Name::parse(account) else { continue };
+        let &(qos, default_qos) =
+            qos_lists.get(&[account, user, partition]).ok_or("the associations changed while they were read")?;
         let account = accounts.entry(name).or_default();
         let mut limits = tres(group_tres)?;
         let (group_submit, max_submit) = (optional_number(group_submit)?, optional_number(max_submit)?);
@@ -85,9 +89,10 @@ mod tests {
 
     #[test]
     fn own_limits_are_read_in_mebibytes() {
-        let output = "root||||||||1|normal|\nstudents|||root|20|cpu=1280,gres/gpu=14,mem=5T,license/x=1||10|parent||\n\
-                      students|carol|gpu|||gres/gpu:pro_6000=1|0|3|1|+extra|extra\nx|6|||root|||||1||\n";
-        let accounts = associations(output).unwrap();
+        let limits = "root||||||||1\nstudents|||root|20|cpu=1280,gres/gpu=14,mem=5T,license/x=1||10|parent\n\
+                      students|carol|gpu|||gres/gpu:pro_6000=1|0|3|1\nx|6|||root|||||1\n";
+        let accounts = associations(limits, "root|||normal|\nstudents||||\nstudents|carol|gpu|+extra|extra\n").unwrap();
+        assert!(associations(limits, "root|||normal|\nstudents||||\n").is_err(), "carol's QOS is not known");
         assert_eq!(accounts.len(), 2);
         let students = &accounts["students"];
         assert_eq!(students.limits.ceiling.to_string(), "1,280 cores, 5,120 GiB and 14 GPUs");
@@ -100,7 +105,7 @@ mod tests {
 
     #[test]
     fn an_empty_answer_is_not_an_empty_cluster() {
-        assert!(associations("").is_err());
+        assert!(associations("", "").is_err());
         assert!(users("").is_err());
     }
 }
