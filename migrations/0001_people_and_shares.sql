@@ -1,6 +1,6 @@
 CREATE TYPE site_role AS ENUM ('user', 'admin', 'auditor');
 CREATE TYPE group_role AS ENUM ('member', 'supervisor', 'it_admin');
-CREATE TYPE secret_kind AS ENUM ('session', 'api_token', 'password_link', 'setup_link');
+CREATE TYPE secret_kind AS ENUM ('session', 'api_token', 'password_link', 'setup_link', 'feed');
 
 CREATE TABLE users (
     id            bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -18,7 +18,7 @@ CREATE TABLE users (
 CREATE INDEX ON users (lower(email));
 CREATE INDEX ON users (id) WHERE site_role = 'admin';
 
--- Cookies, API tokens and one-time links. Only their hashes are kept.
+-- Cookies, API tokens, calendar feeds and one-time links. Only their hashes are kept.
 CREATE TABLE secrets (
     id         bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     hash       bytea NOT NULL UNIQUE,
@@ -88,6 +88,8 @@ CREATE TABLE clusters (
     facts       jsonb,
     -- Whether Berth's login may do all that a step can need.
     full_rights boolean NOT NULL DEFAULT false,
+    -- Changes with whatever holds its nodes, so that a process can keep that in memory.
+    occupancy   uuid NOT NULL DEFAULT gen_random_uuid(),
     -- For a cluster that Berth cannot read: what it holds, by its admins' word.
     reported    jsonb
 );

@@ -26,8 +26,22 @@ CREATE TABLE nodes (
     busy_until timestamptz,
     -- The reservation that all of those jobs run in, if there is one.
     busy_in    text,
+    jobs       bigint[] NOT NULL,
     UNIQUE (cluster, name)
 );
+
+-- Times at which admins take nodes away from everyone.
+CREATE TABLE maintenance (
+    id        bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    cluster   text NOT NULL REFERENCES clusters,
+    nodes     text[] NOT NULL,
+    starts_at timestamptz NOT NULL,
+    ends_at   timestamptz NOT NULL CHECK (ends_at > starts_at),
+    -- Set when it is called off, or ended early.
+    ended_at  timestamptz,
+    reason    text NOT NULL
+);
+CREATE INDEX ON maintenance (cluster, ends_at);
 
 -- Every reservation that the scheduler shows, whoever made it.
 CREATE TABLE seen_reservations (

@@ -97,6 +97,11 @@ CREATE TABLE grants (
     ended_at   timestamptz,
     remind_at  timestamptz[] NOT NULL DEFAULT '{}',
     linked_to  bigint REFERENCES grants,
+    -- A reservation costs its share's budget this many times its hours, used or not.
+    charge     double precision,
+    idle_rule  jsonb,
+    -- Whose calendars have it.
+    invited    bigint[] NOT NULL DEFAULT '{}',
     -- Grows with each amendment, so that the loop can tell that what it read back is out of date.
     version    integer NOT NULL DEFAULT 1,
     sync       grant_sync NOT NULL DEFAULT 'pending',
@@ -108,21 +113,40 @@ CREATE TABLE grants (
     settled_at timestamptz
 );
 CREATE INDEX ON grants (cluster, kind) WHERE settled_at IS NULL;
-CREATE INDEX ON grants (cluster, ends_at) WHERE kind = 'reservation';
 CREATE INDEX ON grants (owner_id) WHERE settled_at IS NULL;
 CREATE INDEX ON grants (share_id, ends_at);
 CREATE INDEX ON grants (linked_to) WHERE linked_to IS NOT NULL;
 
-CREATE TABLE reservations (
-    request_id     bigint PRIMARY KEY REFERENCES grants,
-    scheduler_name text NOT NULL,
-    nodes          text[] NOT NULL,
-    -- What each hour of it costs the share's budget, used or not.
-    hourly_charge  jsonb,
-    idle_rule      jsonb,
-    idle_since     timestamptz,
-    idle_warned    boolean NOT NULL DEFAULT false
+-- One occurrence of a granted reservation: one reservation on the scheduler.
+CREATE TABLE bookings (
+    name          text PRIMARY KEY,
+    request_id    bigint NOT NULL REFERENCES grants,
+    cluster       text NOT NULL REFERENCES clusters,
+    -- In a series, the day for which it was planned, wherever it has been moved.
+    day           date,
+    nodes         text[] NOT NULL,
+    starts_at     timestamptz NOT NULL,
+    ends_at       timestamptz NOT NULL CHECK (ends_at > starts_at),
+    -- Set when it is skipped, or ended early.
+    ended_at      timestamptz,
+    -- What an hour of its nodes comes to, from each change on.
+    sizes         jsonb NOT NULL,
+    -- Its nodes that are out of service or under maintenance, for which no others were free.
+    lost          text[] NOT NULL,
+    loss_is_news  boolean NOT NULL DEFAULT false,
+    idle_since    timestamptz,
+    idle_warned   boolean NOT NULL DEFAULT false,
+    -- The hours of its jobs, counted as `budget_use` is.
+    settled       jsonb NOT NULL DEFAULT '{}',
+    settled_until timestamptz NOT NULL,
+    used          jsonb NOT NULL DEFAULT '{}',
+    counted_until timestamptz,
+    used_percent  double precision
 );
+CREATE INDEX ON bookings (request_id, starts_at);
+CREATE INDEX ON bookings (cluster, ends_at);
+CREATE INDEX ON bookings (cluster, starts_at) WHERE settled_until < least(ends_at, ended_at);
+CREATE INDEX ON bookings (request_id) WHERE loss_is_news;
 
 -- Commands that Berth may not run, for a person. A row lasts until the scheduler no longer needs them.
 CREATE TABLE tasks (
@@ -143,10 +167,10 @@ CREATE TABLE tasks (
 CREATE INDEX ON tasks (request_id);
 
 CREATE TABLE node_holds (
-    request_id bigint NOT NULL REFERENCES reservations,
-    node_id    bigint NOT NULL REFERENCES nodes,
-    during     tstzrange NOT NULL,
-    PRIMARY KEY (request_id, node_id),
+    booking text NOT NULL REFERENCES bookings,
+    node_id bigint NOT NULL REFERENCES nodes,
+    during  tstzrange NOT NULL,
+    PRIMARY KEY (booking, node_id),
     -- A one-point range stands in for equality, which would need the btree_gist extension.
     CONSTRAINT node_is_free EXCLUDE USING gist (during WITH &&, int8range(node_id, node_id, '[]') WITH &&)
 );

@@ -7,7 +7,7 @@ use sqlx::PgPool;
 
 use crate::clock::Clock;
 use crate::config::{ClusterSettings, Config};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::scheduler::Scheduler;
 use crate::values::Time;
 
@@ -23,6 +23,7 @@ pub struct App {
 pub struct Cluster {
     pub settings: ClusterSettings,
     pub scheduler: Arc<dyn Scheduler>,
+    pub occupancy: crate::capacity::Cache,
 }
 
 impl App {
@@ -38,7 +39,11 @@ impl App {
             sqlx::query!("INSERT INTO clusters (name) VALUES ($1) ON CONFLICT DO NOTHING", &*settings.name)
                 .execute(&db)
                 .await?;
-            clusters.push(Cluster { settings: settings.clone(), scheduler: connect(settings) });
+            clusters.push(Cluster {
+                settings: settings.clone(),
+                scheduler: connect(settings),
+                occupancy: Default::default(),
+            });
         }
         Ok(Self { db, clock, config: config.into(), clusters: clusters.into() })
     }
@@ -70,6 +75,12 @@ impl App {
                 self.cluster(name.unwrap_or_default()).ok_or_else(known)
             }
         }
+    }
+
+    /// For a cluster that a stored share or request names.
+    pub fn require_cluster(&self, name: &str) -> Result<&Cluster> {
+        self.cluster(name)
+            .ok_or_else(|| Error::conflict(format!("The cluster {name} is no longer in Berth's settings.")))
     }
 
     pub fn cluster(&self, name: &str) -> Option<&Cluster> {

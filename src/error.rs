@@ -2,7 +2,7 @@
 
 use axum::http::StatusCode;
 
-use crate::values::{Problems, Window};
+use crate::values::{Alternative, Problems, Window};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -19,7 +19,7 @@ pub enum Error {
     #[error("{0}")]
     Conflict(String),
     #[error("{message}")]
-    NodesTaken { message: String, next_slot: Option<Window> },
+    NodesTaken { message: String, next_slot: Option<Window>, alternatives: Vec<Alternative> },
     #[error("{0}")]
     Invalid(Problems),
     #[error("{0}")]

@@ -43,6 +43,7 @@ pub fn start(app: &App) -> anyhow::Result<JoinSet<()>> {
 pub async fn housekeeping(app: &App) -> anyhow::Result<()> {
     requests::lapse_overdue(app).await?;
     requests::nudge_approvers(app).await?;
+    requests::tell_of_lost_nodes(app).await?;
     requests::attachments::purge_unused(app).await?;
     crate::shares::keep_up(app).await?;
     grants::remind(app).await?;

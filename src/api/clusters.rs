@@ -11,14 +11,11 @@ use super::body::{Body, Query};
 use super::{Caller, Result};
 use crate::app::App;
 use crate::audit::{self, Event};
-use crate::capacity::{self, Timeline};
-use crate::error::Error;
 use crate::grants::control::{self, ClusterStatus, Difference};
 use crate::grants::tasks::{self, Task};
+use crate::shares;
 use crate::shares::adoption::{self, Adopted, Offer};
-use crate::values::time::{self, Edge};
-use crate::values::{Listing, Typed, Window};
-use crate::{requests, shares};
+use crate::values::Listing;
 
 pub fn routes() -> Router<App> {
     Router::new()
@@ -32,8 +29,6 @@ pub fn routes() -> Router<App> {
         .route("/clusters/{name}/check", post(check))
         .route("/clusters/{name}/removals", post(allow_removals))
         .route("/clusters/{name}/differences/{id}", post(resolve))
-        .route("/clusters/{name}/earliest", get(earliest))
-        .route("/clusters/{name}/calendar", get(calendar))
 }
 
 #[derive(Deserialize)]
@@ -82,42 +77,6 @@ async fn resolve(
     body.finish()?;
     shares::resolve(&app, &actor, &name, id, resolution, seen.as_deref()).await?;
     Ok(StatusCode::ACCEPTED)
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Wanted {
-    partition: String,
-    nodes: Typed,
-    hours: Typed,
-    after: Option<String>,
-}
-
-async fn earliest(
-    Caller { app, actor }: Caller,
-    Path(name): Path<String>,
-    Query(wanted): Query<Wanted>,
-) -> Result<Json<Window>> {
-    let after = crate::values::text::given(&wanted.after);
-    Ok(Json(requests::earliest(&app, &actor, &name, &wanted.partition, &wanted.nodes, &wanted.hours, after).await?))
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Period {
-    starts_at: String,
-    ends_at: String,
-}
-
-async fn calendar(
-    Caller { app, actor }: Caller,
-    Path(name): Path<String>,
-    Query(period): Query<Period>,
-) -> Result<Json<Timeline>> {
-    let read = |field, text, edge| time::parse(text, actor.zone, edge).map_err(|why| Error::invalid(field, why));
-    let starts_at = read("starts_at", &period.starts_at, Edge::Start)?;
-    let window = Window { starts_at, ends_at: read("ends_at", &period.ends_at, Edge::End)? };
-    Ok(Json(capacity::timeline(&app, &actor, &name, window).await?))
 }
 
 async fn differences(Caller { app, actor }: Caller, Query(page): Query<Before>) -> Result<Json<Listing<Difference>>> {

@@ -2,8 +2,10 @@
 
 mod approvers;
 mod body;
+mod calendar;
 mod clusters;
 mod files;
+mod occurrences;
 mod people;
 mod problem;
 mod requests;
@@ -29,6 +31,8 @@ pub fn routes() -> Router<App> {
         shares::routes(),
         requests::routes(),
         clusters::routes(),
+        calendar::routes(),
+        occurrences::routes(),
         approvers::routes(),
         files::routes(),
     ];

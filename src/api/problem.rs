@@ -29,7 +29,9 @@ impl IntoResponse for Problem {
                 let field = problems.0.first().map(|first| &first.field).filter(|field| !field.is_empty());
                 problem(status, &detail, json!({"field": field, "errors": problems}))
             }
-            Error::NodesTaken { next_slot, .. } => problem(status, &detail, json!({"next_slot": next_slot})),
+            Error::NodesTaken { next_slot, alternatives, .. } => {
+                problem(status, &detail, json!({"next_slot": next_slot, "alternatives": alternatives}))
+            }
             _ => problem(status, &detail, json!({})),
         }
     }

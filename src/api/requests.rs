@@ -32,7 +32,7 @@ pub fn routes() -> Router<App> {
         .route("/requests/{id}/end", post(end))
 }
 
-fn present(request: Request) -> Value {
+pub fn present(request: Request) -> Value {
     let waiting_for = request
         .waits_on()
         .map(Office::word)
@@ -62,7 +62,10 @@ fn present(request: Request) -> Value {
 fn present_terms(request: &Request, terms: Option<&Terms>) -> Value {
     let mut fields = json!(request.to_input(terms, Tz::UTC));
     let Some(terms) = terms else { return fields };
-    (fields["starts_at"], fields["ends_at"]) = (json!(terms.starts_at), json!(end_of(terms.ends_at)));
+    let first = terms.ask.series().map(|series| series.first());
+    let (starts_at, ends_at) =
+        first.map_or((terms.starts_at, terms.ends_at), |first| (Some(first.starts_at), first.ends_at));
+    (fields["starts_at"], fields["ends_at"]) = (json!(starts_at), json!(end_of(ends_at)));
     fields["links"] = terms
         .links
         .iter()
@@ -79,15 +82,17 @@ fn end_of(end: Time) -> Option<Time> {
 }
 
 fn present_grant(grant: &Granted) -> Value {
-    let Granted { status, detail, retry_at, scheduler_name, nodes, .. } = grant;
+    let Granted { status, detail, retry_at, scheduler_name, nodes, is_degraded, used_percent, .. } = grant;
     json!({
         "state": status.state, "sync": status.sync, "starts_at": status.window.starts_at, "ends_at": end_of(status.window.ends_at),
         "ended_early": status.ended_early, "detail": detail, "retry_at": retry_at, "scheduler_name": scheduler_name, "nodes": nodes,
+        "degraded": is_degraded, "used_percent": used_percent,
     })
 }
 
 fn present_assessment(found: Assessment) -> Json<Value> {
-    Json(json!({"facts": Value::from_iter(found.facts), "warnings": found.warnings, "commands": found.commands}))
+    let (facts, impact) = (Value::from_iter(found.facts), Value::from_iter(found.impact));
+    Json(json!({"facts": facts, "impact": impact, "warnings": found.warnings, "commands": found.commands}))
 }
 
 fn basis(body: &mut Body) -> Result<Basis> {

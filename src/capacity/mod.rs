@@ -1,9 +1,21 @@
 //! Who holds which node when, which nodes to give, and the earliest slot.
 
+mod allotment;
+pub mod bookings;
+mod occupancy;
 mod plan;
+mod profile;
+mod snapshot;
 mod store;
 mod timeline;
+pub mod windows;
 
+pub use allotment::{Allotted, Before, Clash, allot};
+pub use bookings::{Booking, Size};
+pub use occupancy::{Cause, KnownNode, Occupancy};
 pub use plan::NodePlan;
-pub use store::{Partition, hold, load, lock, partitions, release, store_nodes, store_reservations};
-pub use timeline::{Hold, Holder, NodeType, Particulars, Timeline, Wish, timeline};
+pub use profile::Profile;
+pub use snapshot::{Partition, partitions, store_nodes, store_reservations};
+pub use store::{Cache, load, lock};
+pub use timeline::{Hold, Holder, NodeType, Particulars, Timeline, Wish, first_share, reserved, timeline};
+pub use windows::Maintenance;

@@ -4,12 +4,14 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 use serde::Serialize;
+use sqlx::PgConnection;
 
-use super::plan::occurrences;
+use super::occupancy::occurrences;
+use super::{snapshot, windows};
 use crate::access::Actor;
 use crate::app::App;
 use crate::error::{Error, Result};
-use crate::values::{Amounts, Ask, GroupId, Name, RequestId, Time, Window};
+use crate::values::{Amounts, GroupId, Name, RequestId, Window};
 
 pub const LONGEST_DAYS: i64 = 100;
 
@@ -47,8 +49,17 @@ pub struct Hold {
     pub window: Window,
     pub nodes: Vec<Name>,
     pub request: Option<Particulars>,
-    /// Of a reservation that Berth did not make, for those who read all.
+    /// The reason for Berth's own maintenance. For those who read all, also the name of a reservation that it did not make.
     pub name: Option<String>,
+    /// Tells it from every other reservation, and stays when it is changed. Not for the reader's eyes.
+    #[serde(skip)]
+    pub key: String,
+}
+
+impl Hold {
+    fn plain(key: String, holder: Holder, window: Window, nodes: Vec<Name>) -> Self {
+        Self { key, holder, window, nodes, request: None, name: None }
+    }
 }
 
 /// A request that waits for a decision. It holds no nodes.
@@ -64,6 +75,7 @@ pub struct Wish {
 /// The nodes of one partition that are alike.
 #[derive(Serialize)]
 pub struct NodeType {
+    pub name: String,
     pub partition: Name,
     pub hardware: Amounts,
     pub nodes: Vec<Name>,
@@ -93,62 +105,19 @@ pub async fn timeline(app: &App, actor: &Actor, cluster: &str, window: Window) -
         return Err(Error::invalid("starts_at", "The calendar reaches five years ahead."));
     }
     let (db, now) = (&mut *app.db.acquire().await?, app.now());
-    let nodes = sqlx::query!(
-        r#"SELECT name, partitions AS "partitions: Vec<Name>", hardware, usable, busy_until
-           FROM nodes WHERE cluster = $1 AND partitions <> '{}' ORDER BY length(name), name"#,
-        cluster,
-    );
-    let nodes = nodes.fetch_all(&mut *db).await?;
-    let plain = |holder, window, nodes| Hold { holder, window, nodes, request: None, name: None };
-    let from_now = |ends_at: Time| Window { starts_at: now, ends_at: ends_at.max(now) };
+    let occupancy = super::load(db, app, cluster).await?;
+    let nodes = occupancy.nodes.iter().filter(|node| !node.partitions.is_empty());
+    let nodes = nodes.sorted_by_key(|node| (node.name.len(), &node.name)).collect_vec();
+
     let states = nodes.iter().filter_map(|node| match node.usable {
         true => Some(((Holder::Jobs, node.busy_until?), node.name.clone())),
         false => Some(((Holder::OutOfService, window.ends_at), node.name.clone())),
     });
-    let states = states.into_group_map().into_iter();
-    let mut holds = states.map(|((holder, until), nodes)| plain(holder, from_now(until), nodes)).collect_vec();
-
-    let granted = sqlx::query!(
-        r#"SELECT r.id, r.group_id, p.name AS group, u.name AS owner, v.nodes, g.starts_at,
-                  least(g.ends_at, g.ended_at) AS "ends_at!"
-           FROM grants g JOIN reservations v USING (request_id) JOIN requests r ON r.id = g.request_id
-           JOIN groups p ON p.id = r.group_id JOIN users u ON u.id = g.owner_id
-           WHERE g.cluster = $1 AND g.kind = 'reservation' AND g.ends_at > $2 AND g.starts_at < $3"#,
-        cluster,
-        window.starts_at,
-        window.ends_at,
-    );
-    let mut own_windows = HashMap::new();
-    for grant in granted.fetch_all(&mut *db).await? {
-        let holder = if actor.role_in(grant.group_id).is_some() { Holder::OwnReservation } else { Holder::Reservation };
-        let held = Window { starts_at: grant.starts_at, ends_at: grant.ends_at };
-        let request = particulars(actor, grant.group_id, grant.id, grant.group, grant.owner);
-        own_windows.insert(grant.id.scheduler_name().to_string(), (held, grant.nodes.clone()));
-        holds.push(Hold { request, ..plain(holder, held, grant.nodes) });
-    }
-
-    let seen = sqlx::query_scalar!("SELECT reservations FROM seen_reservations WHERE cluster = $1", cluster);
-    for seen in seen.fetch_optional(&mut *db).await?.into_iter().flat_map(|seen| seen.0) {
-        // One of Berth's that was changed by hand, or is not taken back yet, holds its nodes as the scheduler has it.
-        let is_shown = |(held, nodes): &(Window, Vec<Name>)| {
-            held.starts_at <= seen.window.starts_at.max(now)
-                && held.ends_at >= seen.window.ends_at
-                && seen.nodes.iter().all(|node| nodes.contains(node))
-        };
-        if own_windows.get(&seen.name).is_some_and(is_shown) {
-            continue;
-        }
-        let holder = match () {
-            () if own_windows.contains_key(&seen.name) => Holder::Reservation,
-            () if seen.is_maintenance => Holder::Maintenance,
-            () => Holder::Foreign,
-        };
-        for held in occurrences(seen.window, seen.repeat, app.zone(), window.ends_at) {
-            let name = actor.reads_all().then(|| seen.name.clone());
-            holds.extend(held.overlaps(&window).then(|| Hold { name, ..plain(holder, held, seen.nodes.clone()) }));
-        }
-    }
-    holds.retain(|hold| hold.window.starts_at < hold.window.ends_at && hold.window.overlaps(&window));
+    let states = states.into_group_map().into_iter().map(|((holder, ends_at), nodes)| {
+        Hold::plain(String::new(), holder, Window { starts_at: now, ends_at }, nodes)
+    });
+    let mut holds = states.filter(|hold| !hold.window.is_empty() && hold.window.overlaps(&window)).collect_vec();
+    holds.extend(reserved(db, app, actor, cluster, window, false).await?);
     holds.sort_by_key(|hold| (hold.window.starts_at, hold.window.ends_at, hold.holder));
 
     let asked = sqlx::query!(
@@ -161,30 +130,101 @@ pub async fn timeline(app: &App, actor: &Actor, cluster: &str, window: Window) -
         window.ends_at,
         now,
     );
-    let waiting = asked.fetch_all(&mut *db).await?.into_iter().filter_map(|row| {
-        let terms = row.terms?.0;
-        let Ask::Reservation { partition, nodes, .. } = terms.ask else { return None };
-        let window = Window { starts_at: terms.starts_at.unwrap_or(now), ends_at: terms.ends_at };
-        Some(Wish { partition, nodes, window, request: particulars(actor, row.group_id, row.id, row.group, row.owner) })
-    });
-    let waiting = waiting.collect();
+    let mut waiting = Vec::new();
+    for row in asked.fetch_all(&mut *db).await? {
+        let Some((terms, ask)) = row.terms.as_ref().and_then(|terms| Some((terms, terms.ask.nodes()?))) else {
+            continue;
+        };
+        let request = particulars(actor, row.group_id, row.id, row.group, row.owner);
+        let windows = terms.occurrences(now).into_iter().map(|one| one.window).filter(|own| own.overlaps(&window));
+        waiting.extend(windows.cartesian_product(&ask.partitions).map(|(window, partition)| {
+            let there = nodes.iter().filter(|node| node.partitions.contains(partition) && node.suits(ask));
+            let nodes = if ask.partitions.len() == 1 { ask.nodes } else { there.count() as u64 };
+            Wish { partition: partition.clone(), nodes, window, request: request.clone() }
+        }));
+    }
 
+    let typed = nodes.iter().flat_map(|node| node.partitions.iter().map(move |name| ((name, &node.type_name), node)));
+    let node_types = typed
+        .into_group_map()
+        .into_iter()
+        .sorted_by_key(|((partition, _), nodes)| (*partition, &nodes[0].name))
+        .map(|((partition, name), nodes)| NodeType {
+            name: name.clone(),
+            partition: partition.clone(),
+            hardware: nodes[0].hardware.clone(),
+            nodes: nodes.iter().map(|node| node.name.clone()).collect(),
+        })
+        .collect();
+    Ok(Timeline { node_types, holds, waiting, share: first_share(db, actor, cluster).await? })
+}
+
+/// Reservations and maintenance. With `only_own`, no reservation but those that the reader owns or is named in.
+pub async fn reserved(
+    db: &mut PgConnection,
+    app: &App,
+    actor: &Actor,
+    cluster: &str,
+    window: Window,
+    only_own: bool,
+) -> Result<Vec<Hold>> {
+    let granted = sqlx::query!(
+        r#"SELECT r.id, r.group_id, p.name AS group, u.name AS owner, b.name, b.nodes, b.starts_at, b.ends_at, b.ended_at
+           FROM bookings b JOIN grants g USING (request_id) JOIN requests r ON r.id = b.request_id
+           JOIN groups p ON p.id = r.group_id JOIN users u ON u.id = g.owner_id
+           WHERE b.cluster = $1 AND b.ends_at > $2 AND b.starts_at < $3
+               AND (NOT $4 OR r.group_id = ANY($5) AND (g.owner_id = $6 OR g.ask -> 'users' ? $7))"#,
+        cluster,
+        window.starts_at,
+        window.ends_at,
+        only_own,
+        &actor.group_ids(),
+        actor.id.0,
+        actor.login,
+    );
+    let mut holds = Vec::new();
+    for row in granted.fetch_all(&mut *db).await? {
+        let holder = if actor.role_in(row.group_id).is_some() { Holder::OwnReservation } else { Holder::Reservation };
+        let held = Window { starts_at: row.starts_at, ends_at: row.ends_at }.until(row.ended_at);
+        let request = particulars(actor, row.group_id, row.id, row.group, row.owner);
+        holds.push(Hold { request, ..Hold::plain(row.name.to_string(), holder, held, row.nodes) });
+    }
+    for own in windows::coming(db, cluster, window.starts_at).await? {
+        let (key, held) = (own.id.scheduler_name().to_string(), own.window().until(own.ended_at));
+        holds.push(Hold { name: Some(own.reason), ..Hold::plain(key, Holder::Maintenance, held, own.nodes) });
+    }
+
+    let (own, now): (HashMap<&str, &Hold>, _) = (holds.iter().map(|hold| (&*hold.key, hold)).collect(), app.now());
+    let mut others = Vec::new();
+    for seen in snapshot::reservations(db, cluster).await?.into_iter().filter(|seen| seen.is_maintenance || !only_own) {
+        // One of Berth's that was changed by hand, or is not taken back yet, holds its nodes as the scheduler has it.
+        let is_shown = |hold: &Hold| {
+            seen.window.rest(now).is_none_or(|rest| hold.window.covers(&rest))
+                && seen.nodes.iter().all(|node| hold.nodes.binary_search(node).is_ok())
+        };
+        let holder = match own.get(&*seen.name) {
+            Some(hold) if is_shown(hold) => continue,
+            _ if seen.is_maintenance => Holder::Maintenance,
+            Some(_) => Holder::Reservation,
+            None => Holder::Foreign,
+        };
+        let windows = occurrences(seen.window, seen.repeat, app.zone(), window.ends_at);
+        others.extend(windows.filter(|held| held.overlaps(&window)).map(|held| Hold {
+            name: actor.reads_all().then(|| seen.name.clone()),
+            ..Hold::plain(format!("{} {}", seen.name, held.starts_at), holder, held, seen.nodes.clone())
+        }));
+    }
+    holds.retain(|hold| !hold.window.is_empty() && hold.window.overlaps(&window));
+    Ok(holds.into_iter().chain(others).collect())
+}
+
+/// The share on this cluster in which the caller most likely works.
+pub async fn first_share(db: &mut PgConnection, actor: &Actor, cluster: &str) -> Result<Option<Name>> {
     let share = sqlx::query_scalar!(
         "SELECT name FROM shares s JOIN share_members m ON m.share_id = s.id WHERE m.user_id = $1 AND s.cluster = $2
          ORDER BY parent_id IS NULL, name LIMIT 1",
         actor.id.0,
         cluster,
     );
-    let typed = nodes.iter().flat_map(|node| node.partitions.iter().map(move |name| ((name, &node.hardware.0), node)));
-    let node_types = typed
-        .into_group_map()
-        .into_iter()
-        .sorted_by_key(|((partition, _), nodes)| (*partition, &nodes[0].name))
-        .map(|((partition, hardware), nodes)| NodeType {
-            partition: partition.clone(),
-            hardware: hardware.clone(),
-            nodes: nodes.iter().map(|node| node.name.clone()).collect(),
-        })
-        .collect();
-    Ok(Timeline { node_types, holds, waiting, share: share.fetch_optional(db).await? })
+    Ok(share.fetch_optional(db).await?)
 }

@@ -27,6 +27,8 @@ pub struct ClusterSettings {
     /// The scheduler's tools get no other variables from Berth's own environment.
     #[serde(default)]
     pub environment: BTreeMap<String, String>,
+    /// The partitions in which nodes can be reserved. Unset, all of them.
+    pub reservable: Option<Vec<Name>>,
     pub per_person: Option<PerPerson>,
     #[serde(default)]
     pub boost_with: BoostWith,
@@ -93,6 +95,10 @@ pub enum BoostWith {
 impl ClusterSettings {
     pub fn is_readable(&self) -> bool {
         self.bin_dir.is_some()
+    }
+
+    pub fn is_reservable(&self, partition: &Name) -> bool {
+        self.reservable.as_ref().is_none_or(|allowed| allowed.contains(partition))
     }
 
     pub fn own_login(&self) -> Option<Name> {

@@ -37,7 +37,7 @@ LATERAL (SELECT starts_at + (i % 48 + 2) * interval '1 hour' AS ends_at,
                 CASE kind WHEN 'reservation' THEN amount || CASE amount WHEN 1 THEN ' node' ELSE ' nodes' END || ' in cpu'
                           WHEN 'boost' THEN 'Boost all jobs (high)' ELSE 'Ceiling of ' || 512 + 64 * amount || ' cores' END AS title) d,
 LATERAL (SELECT jsonb_build_object('starts_at', starts_at, 'ends_at', ends_at, 'ask', jsonb_build_object('kind', kind) || CASE kind
-                WHEN 'reservation' THEN jsonb_build_object('partition', 'cpu', 'nodes', amount, 'users', jsonb_build_array(p.login))
+                WHEN 'reservation' THEN jsonb_build_object('partitions', '["cpu"]'::jsonb, 'nodes', amount, 'among', 'any', 'raise_limits', false, 'users', jsonb_build_array(p.login))
                 WHEN 'boost' THEN '{"jobs": [], "level": "high"}'
                 ELSE jsonb_build_object('scope', 'ceiling', 'amounts', jsonb_build_object('cores', 512 + 64 * amount)) END) AS terms) e
 ORDER BY i;

@@ -1,102 +1,97 @@
-//! The budgets lane: counts the hours that shares spend, and warns as they run out.
+//! What shares spend of their budgets, and the warnings as those run out.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
-use chrono::{SubsecRound, TimeDelta};
 use itertools::Itertools;
-use sqlx::PgConnection;
 use sqlx::types::Json;
+use sqlx::{PgConnection, PgPool};
 
 use super::Lane;
-use super::survey::Trouble;
+use super::hours::Meter;
 use crate::app::App;
 use crate::audit::{Entry, EntryKind};
+use crate::capacity::bookings;
 use crate::error::Result;
 use crate::jobs;
 use crate::notify::ShareNotice;
-use crate::scheduler::{Run, Scheduler};
+use crate::scheduler::Run;
 use crate::values::text::{grouped, list};
-use crate::values::{Budget, Carrier, Hours, ShareId, Window};
+use crate::values::{Budget, Carrier, Hours, ShareId, Time, Window};
 
-/// How late a job's record may reach the scheduler's accounting and still be counted.
-const SETTLING_TIME: TimeDelta = TimeDelta::hours(1);
-/// A long history is read in parts.
-const LONGEST_READ: TimeDelta = TimeDelta::days(7);
 const WARNING_PERCENTS: [u64; 3] = [100, 95, 80];
 
-pub async fn count(app: &App, cluster: &str, scheduler: &dyn Scheduler) -> Result<(), Trouble> {
-    loop {
-        let now = app.now().trunc_subsecs(0);
-        let shares = sqlx::query!(
-            "SELECT b.share_id, s.carrier, b.settled, b.settled_until FROM budget_use b JOIN shares s ON s.id = b.share_id
-             WHERE s.cluster = $1 AND b.settled_until < $2 ORDER BY b.share_id",
-            cluster,
-            now,
-        );
-        let shares = shares.fetch_all(&app.db).await?;
-        let Some(starts_at) = shares.iter().map(|share| share.settled_until).min() else { return Ok(()) };
-        let read = Window { starts_at, ends_at: now.min(starts_at + LONGEST_READ) };
-        let runs = scheduler.runs(read).await?;
+pub struct Metered {
+    share: ShareId,
+    carrier: String,
+    pub meter: Meter,
+}
 
-        let mut tx = app.db.begin().await?;
-        let spending = spending(&mut tx, cluster, runs, read).await?;
-        for share in shares.iter().filter(|share| share.settled_until < read.ends_at) {
-            let settled_until = read.ends_at.min(now - SETTLING_TIME).max(share.settled_until);
-            let until = |ends_at| {
-                let counted = Window { starts_at: share.settled_until, ends_at };
-                let spent = spending.get(&share.carrier).into_iter().flatten();
-                spent.fold(*share.settled, |sum, (hourly, window)| sum + *hourly * window.hours_within(counted))
-            };
-            let stored = sqlx::query!(
-                "UPDATE budget_use b SET settled = $3, settled_until = $4, spent = $5 FROM shares s
-                 WHERE b.share_id = $1 AND b.settled_until = $2 AND s.id = $1 RETURNING s.budget, b.spent, b.warned_at_percent",
-                share.share_id.0,
-                share.settled_until,
-                Json(until(settled_until)) as _,
-                settled_until,
-                Json(until(read.ends_at)) as _,
-            );
-            if let Some(stored) = stored.fetch_optional(&mut *tx).await? {
-                warn(
-                    &mut tx,
-                    app,
-                    cluster,
-                    share.share_id,
-                    (*stored.budget, *stored.spent),
-                    stored.warned_at_percent as u64,
-                )
-                .await?;
-            }
-        }
-        tx.commit().await?;
-        if read.ends_at == now {
-            return Ok(());
+pub async fn meters(db: &PgPool, cluster: &str, now: Time) -> Result<Vec<Metered>> {
+    let shares = sqlx::query!(
+        "SELECT b.share_id, s.carrier, b.settled, b.settled_until FROM budget_use b JOIN shares s ON s.id = b.share_id
+         WHERE s.cluster = $1 AND b.settled_until < $2 ORDER BY b.share_id",
+        cluster,
+        now,
+    );
+    let shares = shares.fetch_all(db).await?.into_iter().map(|row| Metered {
+        share: row.share_id,
+        carrier: row.carrier,
+        meter: Meter { settled: *row.settled, settled_until: row.settled_until },
+    });
+    Ok(shares.collect())
+}
+
+/// `runs` are all the jobs of the window `read`.
+pub async fn count(
+    db: &mut PgConnection,
+    app: &App,
+    cluster: &str,
+    shares: &[Metered],
+    (runs, read): (&[Run], Window),
+    now: Time,
+) -> Result<()> {
+    let spending = spending(db, cluster, runs, read).await?;
+    for Metered { share, carrier, meter } in shares.iter().filter(|share| share.meter.settled_until < read.ends_at) {
+        let (next, spent) = meter.advance(spending.get(carrier).map_or(&[], Vec::as_slice), read.ends_at, now);
+        let stored = sqlx::query!(
+            "UPDATE budget_use b SET settled = $3, settled_until = $4, spent = $5 FROM shares s
+             WHERE b.share_id = $1 AND b.settled_until = $2 AND s.id = $1 RETURNING s.budget, b.warned_at_percent",
+            share.0,
+            meter.settled_until,
+            Json(next.settled) as _,
+            next.settled_until,
+            Json(spent) as _,
+        );
+        if let Some(stored) = stored.fetch_optional(&mut *db).await? {
+            warn(db, app, cluster, *share, (*stored.budget, spent), stored.warned_at_percent as u64).await?;
         }
     }
+    Ok(())
 }
 
 /// For each carrier, what it spends an hour and when. A job in a reservation that is charged as a whole costs no more.
 async fn spending(
     db: &mut PgConnection,
     cluster: &str,
-    runs: Vec<Run>,
+    runs: &[Run],
     read: Window,
 ) -> Result<BTreeMap<String, Vec<(Hours, Window)>>> {
     let charged = sqlx::query!(
-        r#"SELECT r.scheduler_name, r.hourly_charge AS "hourly!", s.account, s.qos, g.starts_at, coalesce(g.ended_at, g.ends_at) AS "ends_at!"
-           FROM reservations r JOIN grants g USING (request_id) JOIN shares s ON s.id = g.share_id
-           WHERE g.cluster = $1 AND r.hourly_charge IS NOT NULL AND coalesce(g.ended_at, g.ends_at) > $2 AND g.starts_at < $3"#,
+        r#"SELECT b.name, g.charge AS "factor!", s.account, s.qos FROM bookings b JOIN grants g USING (request_id) JOIN shares s ON s.id = g.share_id
+           WHERE b.cluster = $1 AND g.charge IS NOT NULL AND b.ends_at > $2 AND b.starts_at < $3 AND least(b.ends_at, b.ended_at) > $2"#,
         cluster,
         read.starts_at,
         read.ends_at,
     );
     let charged = charged.fetch_all(&mut *db).await?;
-    let names: HashSet<&str> = charged.iter().map(|reservation| &*reservation.scheduler_name).collect();
-    let of_reservations = charged.iter().map(|reservation| {
-        let window = Window { starts_at: reservation.starts_at, ends_at: reservation.ends_at };
-        (&*reservation.account, reservation.qos.as_deref().unwrap_or_default(), (*reservation.hourly, window))
+    let reserved = bookings::named(db, &charged.iter().map(|row| &row.name).collect_vec()).await?;
+    let charged: HashMap<&str, _> = charged.iter().map(|row| (&*row.name, row)).collect();
+    let of_reservations = reserved.iter().flat_map(|booking| {
+        let row = charged[&*booking.name];
+        let qos = row.qos.as_deref().unwrap_or_default();
+        booking.periods().map(move |(hourly, window)| (&*row.account, qos, (hourly * row.factor, window)))
     });
-    let uncharged = runs.iter().filter(|run| run.reservation.as_deref().is_none_or(|name| !names.contains(name)));
+    let uncharged = runs.iter().filter(|run| run.reservation.as_deref().is_none_or(|name| !charged.contains_key(name)));
     let of_jobs = uncharged.map(|run| (&*run.account, &*run.qos, (Hours::of(&run.size), run.window)));
 
     let parents = jobs::parents(db, cluster).await?;

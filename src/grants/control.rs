@@ -95,7 +95,7 @@ pub async fn status(app: &App, actor: &Actor, name: &str) -> Result<ClusterStatu
         held_removals: held.fetch_one(&mut *db).await?,
         differences: load_differences(db, app, &[name], None, 0).await?.items,
         overdue: overdue.fetch_all(&mut *db).await?,
-        partitions: capacity::partitions(db, name).await?,
+        partitions: capacity::partitions(db, app, name).await?,
         readable: cluster.settings.is_readable(),
         flaws: store::facts(db, name).await?.map(|facts| facts.flaws).unwrap_or_default(),
     })
@@ -106,6 +106,17 @@ pub async fn differences(app: &App, actor: &Actor, skip: Option<u32>) -> Result<
     actor.require_reads_all()?;
     let names: Vec<&str> = app.clusters.iter().map(|cluster| cluster.name()).collect();
     load_differences(&mut *app.db.acquire().await?, app, &names, None, skip.unwrap_or(0).into()).await
+}
+
+/// What Berth knows of one field. The caller has checked who may see it.
+pub async fn record(db: &mut PgConnection, cluster: &str, lane: Lane, key: &Key) -> Result<Option<Record>> {
+    let record = sqlx::query_scalar!(
+        "SELECT record FROM owned_fields WHERE cluster = $1 AND lane = $2 AND key = $3",
+        cluster,
+        lane as _,
+        Json(key) as _
+    );
+    Ok(record.fetch_optional(db).await?.map(|record| record.0))
 }
 
 /// What differs in one account. The caller has checked who may see it.
@@ -168,7 +179,9 @@ pub fn accepting(key: &Key, record: &Record) -> Option<&'static str> {
         Key::Limit { .. } if record.detail.is_some() => return None,
         Key::ReservationUser { .. } if !absent => "Accepting lets them stay in it.",
         Key::Member { .. } if absent => "Accepting takes them out of the share.",
-        Key::Reservation { .. } if absent => "Accepting ends the grant.",
+        Key::Reservation { .. } if record.grants.is_empty() && absent => "Accepting calls the maintenance off.",
+        Key::Reservation { .. } if record.grants.is_empty() => "Accepting gives the maintenance these nodes and times.",
+        Key::Reservation { .. } if absent => "Accepting ends the grant, or of a series this occurrence.",
         Key::Reservation { .. } => "Accepting gives the grant these nodes and times.",
         Key::ReservationUser { .. } => "Accepting takes them out of the grant.",
         _ if record.grants.is_empty() => "Accepting makes this the standing value.",
@@ -182,7 +195,7 @@ pub async fn definitions(
     cluster: &crate::app::Cluster,
 ) -> Result<(Option<crate::scheduler::Facts>, Vec<Partition>)> {
     let db = &mut *app.db.acquire().await?;
-    Ok((store::facts(&mut *db, cluster.name()).await?, capacity::partitions(db, cluster.name()).await?))
+    Ok((store::facts(&mut *db, cluster.name()).await?, capacity::partitions(db, app, cluster.name()).await?))
 }
 
 /// Whether anything on any cluster waits for an admin.

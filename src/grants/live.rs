@@ -67,8 +67,6 @@ pub struct LiveGrant {
     /// Those named in a reservation who are still in the share.
     pub users: Vec<Name>,
     pub ask: Json<Ask>,
-    pub scheduler_name: Option<Name>,
-    pub nodes: Option<Vec<Name>>,
     pub starts_at: Time,
     pub ends_at: Time,
     pub ended_at: Option<Time>,
@@ -93,13 +91,11 @@ pub async fn load(db: &mut PgConnection, cluster: &str, lane: super::Lane) -> Re
     Ok(sqlx::query_as!(
         LiveGrant,
         r#"SELECT g.request_id AS id, g.version, g.linked_to IS NOT NULL AS "is_linked!", s.name AS share, s.account, s.qos, o.cluster_login AS owner, g.ask,
-                  r.scheduler_name AS "scheduler_name?", r.nodes AS "nodes?",
                   g.starts_at, g.ends_at, g.ended_at, g.sync, g.detail, g.retry_at, g.alerted,
                   ARRAY(SELECT u.cluster_login FROM jsonb_array_elements_text(g.ask -> 'users') named
                         JOIN users u ON u.login = named AND u.active
                         JOIN share_members m ON m.user_id = u.id AND m.share_id = s.id ORDER BY 1) AS "users!: Vec<Name>"
            FROM grants g JOIN shares s ON s.id = g.share_id JOIN users o ON o.id = g.owner_id
-           LEFT JOIN reservations r USING (request_id)
            WHERE g.cluster = $1 AND g.kind = ANY($2) AND g.settled_at IS NULL ORDER BY g.request_id"#,
         cluster,
         kinds as _,

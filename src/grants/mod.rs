@@ -16,19 +16,23 @@ pub mod chain;
 pub mod control;
 mod field;
 mod hands;
+mod hours;
 mod idle;
 mod lifecycle;
 mod limits;
 mod live;
+mod maintenance;
 mod members;
+mod mending;
 mod mirror;
-pub mod nodes;
+mod nodes;
 mod outcome;
 mod planning;
 pub mod preview;
 mod qos;
 mod record;
 mod reservations;
+mod reshaping;
 mod runner;
 mod standing;
 mod store;
@@ -41,10 +45,13 @@ pub use boosts::{Level, levels};
 pub use field::{Key, Value};
 pub use hands::Hands;
 pub use lifecycle::{
-    NewGrant, change_members, commit_members, end, end_linked, follow_members, give, hold_members, remind,
+    Linked, NewGrant, change_members, commit_members, end, end_linked, follow_members, give, hold_members, linked,
+    remind,
 };
 pub use live::{Grant, GrantState, Sync};
+pub use mending::{Mended, mend};
 pub use record::{Choice, Record, Status};
+pub use reshaping::{give_back, reshape};
 pub use runner::{run, settle};
 use serde::Serialize;
 use sqlx::PgExecutor;
@@ -65,7 +72,7 @@ pub enum Lane {
     Boosts,
     /// Only reads: settings, nodes and the queue.
     Survey,
-    /// Only reads: the hours that shares have spent.
+    /// Only reads: the hours that shares have spent, and that reservations were used for.
     Budgets,
 }
 

@@ -153,7 +153,7 @@ impl Outcome {
             Entry::new(EntryKind::Outcome, summary).on(grant.id).note(&self.detail).write(db, now).await?;
         }
         if self.settled {
-            capacity::release(db, grant.id).await?;
+            capacity::bookings::forget_holds(db, grant.id).await?;
         }
         let kind = grant.ask.kind();
         if is_taken_back && grant.ended_at.is_none() && !grant.is_linked {

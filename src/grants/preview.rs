@@ -12,9 +12,10 @@ use super::store::{self, Ledger};
 use super::survey::View;
 use super::{Lane, accounts, live, planning, reservations, standing};
 use crate::app::{App, Cluster};
+use crate::capacity::{Allotted, Booking, Maintenance};
 use crate::error::Result;
 use crate::scheduler::{Facts, Step};
-use crate::values::{Amounts, JobId, Name, RequestId, Resource, Scope, Time, Window};
+use crate::values::{Amounts, JobId, Name, NodeAsk, RequestId, Resource, Scope, Time, Window};
 
 #[derive(Default, serde::Serialize)]
 pub struct Commands {
@@ -32,50 +33,37 @@ pub struct Steps {
 }
 
 impl Steps {
-    /// `users` are cluster logins.
+    /// `users` are cluster logins. `old` are the request's bookings and users as they are.
     pub fn reserve(
         &mut self,
-        id: RequestId,
-        partition: &Name,
-        window: Window,
-        nodes: &[Name],
+        (id, ask): (RequestId, &NodeAsk),
+        allotted: &[Allotted],
         users: &[Name],
+        (old, old_users): (&[Booking], &[Name]),
         now: Time,
     ) {
-        self.apply.push(reservations::create_step(&id.scheduler_name(), partition, window, nodes, users, now));
+        let live = old.iter().filter(|old| old.rest(now).is_some()).collect_vec();
+        let dropped = live.iter().filter(|old| !allotted.iter().any(|new| new.occurrence.day == old.day));
+        self.apply.extend(dropped.map(|old| Step::DeleteReservation { name: old.name.clone() }));
+        for new in allotted {
+            let (name, place) = (id.scheduler_name(new.occurrence.day), (new.occurrence.window, &new.nodes[..]));
+            let Some(old) = live.iter().find(|old| old.name == name) else {
+                self.apply.push(reservations::create_step(&name, ask.only_partition(), place, users, now));
+                continue;
+            };
+            if !old.is(new, now) {
+                self.apply.push(reservations::update_step(&name, ask.only_partition(), place, old.window(), now));
+            }
+            let joining = users.iter().filter(|user| !old_users.contains(user));
+            self.apply.extend(joining.map(|user| Step::AdmitUser { reservation: name.clone(), login: user.clone() }));
+            let leaving = old_users.iter().filter(|user| !users.contains(user));
+            self.apply.extend(leaving.map(|user| Step::DismissUser { reservation: name.clone(), login: user.clone() }));
+        }
     }
 
-    /// `before` are the reservation's start and users as they are.
-    pub fn amend_reservation(
-        &mut self,
-        id: RequestId,
-        partition: &Name,
-        window: Window,
-        nodes: &[Name],
-        users: &[Name],
-        before: (Time, &[Name]),
-    ) {
-        let (name, (old_start, old_users)) = (|| id.scheduler_name(), before);
-        let starts_at = Some(window.starts_at).filter(|start| *start != old_start);
-        self.apply.push(Step::UpdateReservation {
-            name: name(),
-            partition: partition.clone(),
-            starts_at,
-            ends_at: window.ends_at,
-            nodes: nodes.to_vec(),
-        });
-        self.apply.extend(
-            users
-                .iter()
-                .filter(|user| !old_users.contains(user))
-                .map(|user| Step::AdmitUser { reservation: name(), login: user.clone() }),
-        );
-        self.apply.extend(
-            old_users
-                .iter()
-                .filter(|user| !users.contains(user))
-                .map(|user| Step::DismissUser { reservation: name(), login: user.clone() }),
-        );
+    /// `seen` is the scheduler's reservation for it, if it has one.
+    pub fn maintenance(&mut self, window: &Maintenance, seen: Option<Window>, now: Time) {
+        self.apply.push(super::maintenance::step(window, seen, now));
     }
 
     pub fn boost(&mut self, jobs: &[JobId], points: u64) {

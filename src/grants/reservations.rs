@@ -1,23 +1,31 @@
-//! The reservations lane: each live reservation exists, on its nodes, for its users.
+//! The reservations lane: each live booking exists, on its nodes, for its users.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use chrono::TimeDelta;
 use itertools::Itertools;
 
 use super::field::{Key, Obstacle, Standing, Target, Value};
 use super::live::{GrantState, LiveGrant};
+use super::maintenance;
 use super::record::{Record, Records};
+use crate::capacity::{Booking, Maintenance};
 use crate::scheduler::{Job, Reservation, Step};
-use crate::values::{Ask, Name, RequestId, Time, Window};
+use crate::values::{Name, Time, Window};
 
 /// How far the scheduler's clock may be ahead of ours.
 const CLOCK_SKEW: TimeDelta = TimeDelta::seconds(60);
 
-pub fn create_step(name: &Name, partition: &Name, window: Window, nodes: &[Name], users: &[Name], now: Time) -> Step {
+pub fn create_step(
+    name: &Name,
+    partition: Option<&Name>,
+    (window, nodes): (Window, &[Name]),
+    users: &[Name],
+    now: Time,
+) -> Step {
     Step::CreateReservation {
         name: name.clone(),
-        partition: partition.clone(),
+        partition: partition.cloned(),
         // A start that is well past is refused, so a late attempt starts now.
         starts_at: Some(window.starts_at).filter(|start| *start > now),
         ends_at: window.ends_at,
@@ -26,57 +34,79 @@ pub fn create_step(name: &Name, partition: &Name, window: Window, nodes: &[Name]
     }
 }
 
+pub fn update_step(
+    name: &Name,
+    partition: Option<&Name>,
+    (window, nodes): (Window, &[Name]),
+    old: Window,
+    now: Time,
+) -> Step {
+    let starts_at = Some(window.starts_at.max(now)).filter(|start| *start != old.starts_at.max(now));
+    let (name, partition, nodes) = (name.clone(), partition.cloned(), nodes.to_vec());
+    Step::UpdateReservation { name, partition, starts_at, ends_at: window.ends_at, nodes }
+}
+
+pub type Seen<'a> = HashMap<&'a str, &'a Reservation>;
+
+/// By name. The scheduler ends a reservation by itself, but lists it a little longer.
+pub fn unexpired(seen: &[Reservation], now: Time) -> Seen<'_> {
+    seen.iter().filter(|seen| seen.window.ends_at > now).map(|seen| (seen.name.as_str(), seen)).collect()
+}
+
 pub struct Scene<'a> {
     pub now: Time,
-    pub grants: &'a [LiveGrant],
-    pub seen: &'a [Reservation],
+    pub bookings: &'a [(&'a LiveGrant, Booking)],
+    pub maintenance: &'a [Maintenance],
+    pub seen: &'a Seen<'a>,
     pub jobs: &'a [Job],
     pub records: &'a Records,
-    /// Reservations yet to be made for which there are no longer enough nodes, and why.
-    pub crowded_out: &'a BTreeMap<RequestId, String>,
+    /// Bookings yet to be made for which there are no longer enough nodes, and why.
+    pub crowded_out: &'a BTreeMap<Name, String>,
+}
+
+fn is_wanted(grant: &LiveGrant, booking: &Booking, now: Time) -> bool {
+    grant.state(now) != GrantState::Ended && booking.rest(now).is_some() && !grant.users.is_empty()
 }
 
 impl Scene<'_> {
     pub fn targets(&self) -> Vec<Target> {
-        // The scheduler ends a reservation by itself, but lists it a little longer.
-        let unexpired = self.seen.iter().filter(|reservation| reservation.window.ends_at > self.now);
-        let seen: HashMap<&str, &Reservation> =
-            unexpired.map(|reservation| (reservation.name.as_str(), reservation)).collect();
         let known_users = self.records.keys().filter_map(|key| match key {
             Key::ReservationUser { name, login } => Some((name, login)),
             _ => None,
         });
         let known_users = known_users.into_group_map();
+
         let mut targets = Vec::new();
-        for grant in self.grants {
-            let Some(name) = &grant.scheduler_name else { continue };
-            let seen = seen.get(&**name).copied();
-            if grant.state(self.now) == GrantState::Ended || grant.users.is_empty() {
-                targets.extend(self.removal(grant, name, seen));
+        for (grant, booking) in self.bookings {
+            let (name, seen) = (&booking.name, self.seen.get(&*booking.name).copied());
+            if !is_wanted(grant, booking, self.now) {
+                let removal = self.removal(name, booking.window(), seen);
+                targets.extend(removal.map(|target| Target { grants: [grant.id].into(), ..target }));
                 continue;
             }
-            let Some(booking) = self.booking(grant, name, seen) else { continue };
-            let seen =
-                seen.filter(|_| booking.obstacle.is_none() || booking.observed.as_ref() == Some(&booking.wanted));
+            let booked = self.booking(grant, booking, seen);
+            let seen = seen.filter(|_| booked.obstacle.is_none() || booked.observed.as_ref() == Some(&booked.wanted));
             let others =
                 known_users.get(name).into_iter().flatten().copied().chain(seen.iter().flat_map(|seen| &seen.users));
             let users = grant.users.iter().chain(others).unique();
-            targets.push(booking);
+            targets.push(booked);
             targets.extend(users.map(|login| self.user(grant, name, login, seen)));
         }
+        let seen = |window: &Maintenance| self.seen.get(&*window.id.scheduler_name()).copied();
+        targets.extend(self.maintenance.iter().filter_map(|window| maintenance::target(self, window, seen(window))));
         targets
     }
 
-    fn record(&self, name: &Name) -> Option<&Record> {
+    pub(super) fn record(&self, name: &Name) -> Option<&Record> {
         self.records.get(&Key::Reservation { name: name.clone() })
     }
 
-    fn observed(&self, grant: &LiveGrant, seen: Option<&Reservation>) -> Value {
+    pub(super) fn observed(&self, wanted: Window, seen: Option<&Reservation>) -> Value {
         seen.map_or(Value::Absent, |seen| {
             let mut window = seen.window;
             // Once it has begun, it does not matter exactly when.
-            if grant.starts_at <= self.now && window.starts_at <= self.now + CLOCK_SKEW {
-                window.starts_at = grant.starts_at;
+            if wanted.starts_at <= self.now && window.starts_at <= self.now + CLOCK_SKEW {
+                window.starts_at = wanted.starts_at;
             }
             Value::Booking { window, nodes: seen.nodes.iter().sorted().cloned().collect() }
         })
@@ -97,50 +127,38 @@ impl Scene<'_> {
         Self::detach(waiting).into_iter().chain([dismiss]).collect()
     }
 
-    fn removal(&self, grant: &LiveGrant, name: &Name, seen: Option<&Reservation>) -> Option<Target> {
+    pub(super) fn removal(&self, name: &Name, window: Window, seen: Option<&Reservation>) -> Option<Target> {
         // Whatever has this name, if Berth never made it, is someone else's.
         self.record(name).filter(|record| record.is_owned())?;
         let detach = Self::detach(self.jobs.iter().filter(|job| job.is_in(name)));
         let steps = detach.into_iter().chain([Step::DeleteReservation { name: name.clone() }]).collect();
         let target =
-            Target::new(Key::Reservation { name: name.clone() }, Value::Absent, self.observed(grant, seen), steps);
-        Some(Target { take_back: true, release: true, grants: [grant.id].into(), ..target })
+            Target::new(Key::Reservation { name: name.clone() }, Value::Absent, self.observed(window, seen), steps);
+        Some(Target { take_back: true, release: true, ..target })
     }
 
-    fn booking(&self, grant: &LiveGrant, name: &Name, seen: Option<&Reservation>) -> Option<Target> {
-        let (Ask::Reservation { partition, .. }, Some(nodes)) = (&*grant.ask, &grant.nodes) else { return None };
-        let record = self.record(name);
-        let step = match seen {
+    fn booking(&self, grant: &LiveGrant, booking: &Booking, seen: Option<&Reservation>) -> Target {
+        let (name, partition) = (&booking.name, grant.ask.nodes().and_then(|ask| ask.only_partition()));
+        let (record, place) = (self.record(name), (booking.window(), &booking.nodes[..]));
+        let step = match (seen, record.map_or(0, |record| record.attempts as usize)) {
+            (Some(seen), _) => update_step(name, partition, place, seen.window, self.now),
+            (None, 0) => create_step(name, partition, place, &grant.users, self.now),
             // One unknown user fails the whole command, so retries go on with one at a time; the rest are added later.
-            None => {
-                let users = match record.map_or(0, |record| record.attempts as usize) {
-                    0 => &grant.users[..],
-                    attempts => std::slice::from_ref(&grant.users[(attempts - 1) % grant.users.len()]),
-                };
-                create_step(name, partition, grant.window(), nodes, users, self.now)
-            }
-            Some(seen) => {
-                let starts_at = grant.starts_at.max(self.now);
-                let starts_at = (seen.window.starts_at.max(self.now) != starts_at).then_some(starts_at);
-                Step::UpdateReservation {
-                    name: name.clone(),
-                    partition: partition.clone(),
-                    starts_at,
-                    ends_at: grant.ends_at,
-                    nodes: nodes.clone(),
-                }
+            (None, attempts) => {
+                let user = std::slice::from_ref(&grant.users[(attempts - 1) % grant.users.len()]);
+                create_step(name, partition, place, user, self.now)
             }
         };
         let refusal = match seen {
             Some(_) if !record.is_some_and(Record::is_owned) => {
                 Some(format!("A reservation that Berth did not make is called {name}."))
             }
-            _ => self.crowded_out.get(&grant.id).cloned(),
+            _ => self.crowded_out.get(name).cloned(),
         };
-        let wanted = Value::Booking { window: grant.window(), nodes: nodes.clone() };
-        let target =
-            Target::new(Key::Reservation { name: name.clone() }, wanted, self.observed(grant, seen), vec![step]);
-        Some(Target { grants: [grant.id].into(), obstacle: refusal.map(Obstacle::Refused), ..target })
+        let wanted = Value::Booking { window: booking.window(), nodes: booking.nodes.clone() };
+        let observed = self.observed(booking.window(), seen);
+        let target = Target::new(Key::Reservation { name: name.clone() }, wanted, observed, vec![step]);
+        Target { grants: [grant.id].into(), obstacle: refusal.map(Obstacle::Refused), ..target }
     }
 
     fn user(&self, grant: &LiveGrant, name: &Name, login: &Name, seen: Option<&Reservation>) -> Target {
@@ -173,24 +191,11 @@ impl Scene<'_> {
     }
 }
 
-/// The grants whose reservation Berth is about to make or move. One changed by hand waits for an admin's word instead.
-pub fn unwritten<'a>(
-    grants: &'a [LiveGrant],
-    seen: &[Reservation],
-    records: &Records,
-    now: Time,
-) -> Vec<&'a LiveGrant> {
-    let names: HashSet<&str> = seen.iter().map(|reservation| reservation.name.as_str()).collect();
-    let is_unwritten = |grant: &&LiveGrant| {
-        let (Some(name), Some(nodes)) = (&grant.scheduler_name, &grant.nodes) else { return false };
-        let record = records.get(&Key::Reservation { name: name.clone() });
-        let booked = record
-            .filter(|record| !record.insist)
-            .and_then(|record| record.confirmed.as_ref())
-            .filter(|value| **value != Value::Absent);
-        let wanted = Value::Booking { window: grant.window(), nodes: nodes.clone() };
-        let is_there = names.contains(&**name);
-        grant.state(now) != GrantState::Ended && booked.map_or(!is_there, |booked| is_there && *booked != wanted)
-    };
-    grants.iter().filter(is_unwritten).collect()
+/// Whether Berth is about to make or move this booking. One changed by hand waits for an admin's word instead.
+pub fn is_unwritten(grant: &LiveGrant, booking: &Booking, seen: &Seen, records: &Records, now: Time) -> bool {
+    let record = records.get(&Key::Reservation { name: booking.name.clone() }).filter(|record| !record.insist);
+    let booked = record.and_then(|record| record.confirmed.as_ref()).filter(|value| **value != Value::Absent);
+    let wanted = Value::Booking { window: booking.window(), nodes: booking.nodes.clone() };
+    let is_there = seen.contains_key(&*booking.name);
+    is_wanted(grant, booking, now) && booked.map_or(!is_there, |booked| is_there && *booked != wanted)
 }

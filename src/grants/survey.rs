@@ -1,6 +1,6 @@
 //! Each lane's look at its scheduler: read, store the snapshot, and work out the targets.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -8,12 +8,16 @@ use itertools::Itertools;
 use super::field::{Key, Target};
 use super::live::{self, GrantState, LiveGrant};
 use super::record::Records;
-use super::{Lane, accounts, boosts, budgets, idle, mirror, nodes, reservations, standing, store, tasks};
+use super::{Lane, accounts, boosts, hours, idle, mending, mirror, nodes, reservations, standing, store, tasks};
 use crate::app::{App, Cluster};
+use crate::capacity::{self, Booking, bookings, windows};
 use crate::error::Error;
+use crate::jobs;
 use crate::scheduler::{Accounts, Facts, Refusal, Scheduler};
-use crate::values::{ShareId, Time};
-use crate::{capacity, jobs};
+use crate::values::{RequestId, ShareId, Time};
+
+/// How long past its end a maintenance window is looked after, in case the scheduler has it for longer.
+const LATE_REMOVAL: chrono::TimeDelta = chrono::TimeDelta::days(30);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Trouble {
@@ -34,7 +38,7 @@ pub struct View {
     pub now: Time,
     pub grants: Vec<LiveGrant>,
     pub targets: Vec<Target>,
-    /// When shares start and end.
+    /// When shares start and end, and bookings and maintenance end.
     pub terms: Vec<Time>,
     /// The shares that this is the first look at since their adoption.
     pub adopted: Vec<ShareId>,
@@ -69,7 +73,7 @@ impl<'a> Survey<'a> {
             Lane::Boosts => self.boosts(&facts, records).await?,
             Lane::Survey => self.nodes_and_queue().await?,
             Lane::Budgets => {
-                budgets::count(self.app, self.cluster.name(), &*self.scheduler).await?;
+                hours::count(self.app, self.cluster.name(), &*self.scheduler).await?;
                 View::empty(self.app.now())
             }
         };
@@ -95,8 +99,9 @@ impl<'a> Survey<'a> {
         jobs::store(&mut tx, name, &jobs).await?;
         capacity::store_nodes(&mut tx, name, self.app.now(), &nodes, &jobs).await?;
         if self.cluster.settings.is_readable() {
-            idle::release(&mut tx, self.app, name, &jobs).await?;
+            idle::release(&mut tx, self.app, name).await?;
         }
+        mending::mend(&mut tx, self.app, name).await?;
         tx.commit().await?;
         Ok(View::empty(self.app.now()))
     }
@@ -142,42 +147,59 @@ impl<'a> Survey<'a> {
         Ok(View { grants, targets, ..View::empty(now) })
     }
 
+    async fn bookings<'g>(&self, grants: &'g [LiveGrant]) -> Result<Vec<(&'g LiveGrant, Booking)>, Trouble> {
+        let by_id: HashMap<RequestId, &LiveGrant> = grants.iter().map(|grant| (grant.id, grant)).collect();
+        let all = bookings::of(&mut *self.app.db.acquire().await?, &by_id.keys().copied().collect_vec()).await?;
+        Ok(all.into_iter().map(|booking| (by_id[&booking.request], booking)).collect())
+    }
+
     async fn reservations(&self, records: &Records) -> Result<View, Trouble> {
         let (scheduler, name) = (&self.scheduler, self.cluster.name());
-        let seen = scheduler.reservations().await?;
-        capacity::store_reservations(&mut *self.app.db.acquire().await?, name, &seen).await?;
-        let (mut grants, now) = (self.grants(Lane::Reservations).await?, self.app.now());
-        let mut crowded_out = BTreeMap::new();
-        let mut jobs = Vec::new();
+        let listed = scheduler.reservations().await?;
+        let mut tx = self.app.db.begin().await?;
+        capacity::store_reservations(&mut tx, name, &listed).await?;
+        tx.commit().await?;
+        // Grants come first: their outcome is dropped if they change, so their bookings must be no older.
+        let (grants, now) = (self.grants(Lane::Reservations).await?, self.app.now());
+        let (mut bookings, seen) = (self.bookings(&grants).await?, &reservations::unexpired(&listed, now));
+        let (mut crowded_out, mut jobs) = (BTreeMap::new(), Vec::new());
 
         // Approval chose from the snapshot. The scheduler's own checks miss some clashes, so check against the truth.
-        let unwritten = reservations::unwritten(&grants, &seen, records, now);
+        let unwritten =
+            bookings.iter().filter(|(grant, booking)| reservations::is_unwritten(grant, booking, seen, records, now));
+        let unwritten = unwritten.collect_vec();
         if !unwritten.is_empty() {
             let all_nodes;
             (all_nodes, jobs) = tokio::try_join!(scheduler.nodes(), scheduler.jobs(None))?;
             let mut tx = self.app.db.begin().await?;
             capacity::store_nodes(&mut tx, name, now, &all_nodes, &jobs).await?;
-            for grant in unwritten {
-                crowded_out.extend(nodes::recheck(&mut tx, self.app, name, grant).await?.map(|why| (grant.id, why)));
+            for (grant, booking) in unwritten {
+                let why = nodes::recheck(&mut tx, self.app, name, (grant, booking), seen.get(&*booking.name).copied())
+                    .await?;
+                crowded_out.extend(why.map(|why| (booking.name.clone(), why)));
             }
             tx.commit().await?;
-            grants = self.grants(Lane::Reservations).await?;
+            bookings = self.bookings(&grants).await?;
         }
 
-        let scene = |jobs: &[_]| {
-            reservations::Scene { now, grants: &grants, seen: &seen, jobs, records, crowded_out: &crowded_out }
-                .targets()
-        };
+        let maintenance = windows::coming(&mut *self.app.db.acquire().await?, name, now - LATE_REMOVAL).await?;
+        let (bookings, maintenance, crowded_out) = (&bookings, &maintenance, &crowded_out);
+        let scene =
+            |jobs: &[_]| reservations::Scene { now, bookings, maintenance, seen, jobs, records, crowded_out }.targets();
         let mut targets = scene(&jobs);
         // Only a removal needs to know which jobs are inside, and a large queue is slow to read.
         if targets
             .iter()
             .any(|target| target.wanted == super::Value::Absent && target.observed.as_ref() != Some(&target.wanted))
         {
-            jobs = scheduler.jobs(None).await?;
-            targets = scene(&jobs);
+            targets = scene(&scheduler.jobs(None).await?);
         }
-        Ok(View { grants, targets, ..View::empty(now) })
+        let terms = bookings
+            .iter()
+            .map(|(_, booking)| booking.ends_at)
+            .chain(maintenance.iter().map(|window| window.ends_at))
+            .collect();
+        Ok(View { grants, targets, terms, ..View::empty(now) })
     }
 }
 

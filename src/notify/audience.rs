@@ -3,6 +3,7 @@
 use chrono_tz::Tz;
 use sqlx::PgConnection;
 
+use super::invitation::{self, Issued};
 use super::{Letter, enqueue};
 use crate::error::Result;
 use crate::values::{RequestId, Terms, Time, UserId};
@@ -27,6 +28,7 @@ pub struct Notice {
     /// Those who need not be told: they have just done it, or get another mail about it.
     pub except: Vec<UserId>,
     pub also: Vec<UserId>,
+    pub invites: bool,
 }
 
 pub async fn admins(db: &mut PgConnection) -> Result<Vec<UserId>> {
@@ -50,6 +52,11 @@ impl Notice {
         Self { except: users.into_iter().collect(), ..self }
     }
 
+    /// A reservation's holders get it with an invitation that brings their calendars up to date.
+    pub fn inviting_if(self, invites: bool) -> Self {
+        Self { invites, ..self }
+    }
+
     /// These get it whatever the audience.
     pub fn also(self, also: impl IntoIterator<Item = UserId>) -> Self {
         Self { also: also.into_iter().collect(), ..self }
@@ -58,7 +65,9 @@ impl Notice {
     /// Requesters are reached only as `Requesters`, so separate notices to them and to others never double up.
     pub async fn send(self, db: &mut PgConnection, now: Time, zone: Tz, id: RequestId, to: &[Audience]) -> Result<()> {
         let request = sqlx::query!(
-            r#"SELECT r.title, r.terms AS "terms!", r.approved_terms, coalesce(s.name, r.new_share) AS "share!", o.name AS owner,
+            r#"SELECT r.title, r.terms AS "terms!", r.approved_terms,
+(SELECT jsonb_build_object('starts_at', starts_at, 'ends_at', ends_at, 'ask', ask) FROM grants
+WHERE request_id = r.id AND kind = 'reservation' AND r.state = 'approved') AS "booked: sqlx::types::Json<Terms>", coalesce(s.name, r.new_share) AS "share!", o.name AS owner,
                   ARRAY(SELECT id FROM users WHERE login IN (SELECT jsonb_array_elements_text(
                             coalesce(r.approved_terms, r.terms) #> '{ask,users}')))
                       || r.filed_by || r.owner_id || coalesce(r.amended_by, r.owner_id)
@@ -84,7 +93,11 @@ impl Notice {
         people.extend(self.also);
         people.retain(|person| !self.except.contains(person));
 
-        let terms: &Terms = request.approved_terms.as_ref().unwrap_or(&request.terms);
+        let mut terms = request.approved_terms.unwrap_or(request.terms).0;
+        // A reservation can have changed since it was approved.
+        if let Some(booked) = request.booked {
+            terms = Terms { links: terms.links, ..booked.0 };
+        }
         let mut facts = vec![("Share".into(), request.share.to_string()), ("Owner".into(), request.owner)];
         facts.extend(terms.rows(zone));
         let letter = Letter {
@@ -97,7 +110,23 @@ impl Notice {
             link_path: format!("/requests/{id}"),
             link_is_secret: false,
             thread: Some(id),
+            invitation: None,
         };
-        enqueue(db, now, &people, &letter).await
+        let issued = if self.invites { invitation::issue(db, id, now).await? } else { None };
+        let Some(Issued { mut invitation, invited, dropped }) = issued else {
+            return enqueue(db, now, &people, &letter).await;
+        };
+        let (told, untold): (Vec<_>, Vec<_>) = dropped.iter().partition(|person| people.contains(person));
+        people.retain(|person| !invited.contains(person) && !dropped.contains(person));
+        enqueue(db, now, &people, &letter).await?;
+        enqueue(db, now, &invited, &Letter { invitation: Some(invitation.clone()), ..letter.clone() }).await?;
+
+        invitation.is_cancelled = true;
+        let letter = Letter { invitation: Some(invitation), ..letter };
+        enqueue(db, now, &told, &letter).await?;
+        let (subject, lead) =
+            (format!("Taken off: reservation #{id}"), "You are no longer named in this reservation.".into());
+        let (quote, facts, closing) = Default::default();
+        enqueue(db, now, &untold, &Letter { subject, lead, quote, facts, closing, ..letter }).await
     }
 }

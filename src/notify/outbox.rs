@@ -24,10 +24,14 @@ pub struct Letter {
     /// The link signs its reader in, so it is wiped from the outbox once sent.
     pub link_is_secret: bool,
     pub thread: Option<RequestId>,
+    pub invitation: Option<super::invitation::Invitation>,
 }
 
 /// One copy for each of `to` who is active, however often they are listed.
 pub async fn enqueue(db: &mut PgConnection, now: Time, to: &[UserId], letter: &Letter) -> Result<()> {
+    if to.is_empty() {
+        return Ok(());
+    }
     sqlx::query!(
         "INSERT INTO outbox (created_at, due_at, name, email, letter)
          SELECT $1, $1, name, email, $2 FROM users WHERE id = ANY($3) AND active",

@@ -108,7 +108,7 @@ pub async fn choose_password(app: &App, secret: &str, password: &str) -> Result<
     let mut tx = app.db.begin().await?;
     let user = spend(&mut tx, secret).await?.ok_or_else(spent)?;
     // Whoever knew the lost password could have made a token.
-    secrets::revoke_all(&mut tx, user, &[SecretKind::ApiToken]).await?;
+    secrets::revoke_all(&mut tx, user, &[SecretKind::ApiToken, SecretKind::Feed]).await?;
     let session = sign_in::set_password(&mut tx, app, user, &hash).await?;
     tx.commit().await?;
     Ok(session)

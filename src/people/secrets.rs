@@ -17,6 +17,8 @@ pub enum SecretKind {
     /// An invitation or a password reset.
     PasswordLink,
     SetupLink,
+    /// A calendar feed's address.
+    Feed,
 }
 
 pub fn random() -> String {
@@ -27,7 +29,7 @@ pub(super) fn hash(secret: &str) -> Vec<u8> {
     Sha256::digest(secret).to_vec()
 }
 
-pub(super) async fn issue(
+pub async fn issue(
     db: impl PgExecutor<'_>,
     now: Time,
     kind: SecretKind,
@@ -49,6 +51,24 @@ pub(super) async fn issue(
     .execute(db)
     .await?;
     Ok(secret)
+}
+
+/// Gives its label.
+pub async fn revoke(db: &mut PgConnection, user: UserId, kind: SecretKind, id: i64) -> Result<String> {
+    let label = sqlx::query_scalar!(
+        "DELETE FROM secrets WHERE id = $1 AND user_id = $2 AND kind = $3 RETURNING label",
+        id,
+        user.0,
+        kind as _
+    );
+    label.fetch_optional(db).await?.ok_or(Error::NotFound)
+}
+
+pub async fn label(db: &mut PgConnection, secret: &str) -> Result<String> {
+    sqlx::query_scalar!("SELECT label FROM secrets WHERE hash = $1", hash(secret))
+        .fetch_optional(db)
+        .await?
+        .ok_or(Error::NotFound)
 }
 
 pub(super) async fn revoke_all(db: &mut PgConnection, user: UserId, kinds: &[SecretKind]) -> Result<()> {

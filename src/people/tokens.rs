@@ -44,12 +44,7 @@ pub async fn list(app: &App, actor: &Actor) -> Result<Vec<Token>> {
 
 pub async fn revoke(app: &App, actor: &Actor, id: i64) -> Result<()> {
     let mut tx = app.db.begin().await?;
-    let label = sqlx::query_scalar!(
-        "DELETE FROM secrets WHERE id = $1 AND user_id = $2 AND kind = 'api_token' RETURNING label",
-        id,
-        actor.id.0
-    );
-    let label = label.fetch_optional(&mut *tx).await?.ok_or(Error::NotFound)?;
+    let label = secrets::revoke(&mut tx, actor.id, SecretKind::ApiToken, id).await?;
     Entry::change(actor, "revoked an API token").note(label).write(&mut tx, app.now()).await?;
     Ok(tx.commit().await?)
 }

@@ -182,8 +182,12 @@ pub async fn update(
         return Err(Error::invalid("site_role", "This is the last admin. Make someone else an admin first."));
     }
     if !new.active {
-        secrets::revoke_all(&mut tx, old.id, &[SecretKind::Session, SecretKind::ApiToken, SecretKind::PasswordLink])
-            .await?;
+        secrets::revoke_all(
+            &mut tx,
+            old.id,
+            &[SecretKind::Session, SecretKind::ApiToken, SecretKind::PasswordLink, SecretKind::Feed],
+        )
+        .await?;
     } else if new.email != old.email {
         // A link that went to the wrong address must not stay good.
         secrets::revoke_all(&mut tx, old.id, &[SecretKind::PasswordLink]).await?;

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use anyhow::ensure;
-use chrono::Datelike;
+use chrono::{Datelike, DurationRound, TimeDelta};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::week::WeeklySlot;
 use super::{Answer, Calendar, Question, Span};
-use crate::values::{Action, Amounts, Ask, Hours, Kind, Resource, Time, Window};
+use crate::values::{Action, Amounts, Ask, Hours, Kind, Resource, Time, Window, time};
+
+const FORM_TIME: TimeDelta = TimeDelta::minutes(15);
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -28,6 +30,8 @@ pub struct Case<'a> {
     pub cluster: &'a str,
     pub share: &'a str,
     pub group: &'a str,
+    /// A reservation is judged once for each partition that it has nodes in.
+    pub partition: Option<&'a str>,
     /// Notice counts from here.
     pub asked_at: Time,
     pub now: Time,
@@ -115,6 +119,7 @@ pub struct Conditions {
     #[serde(deserialize_with = "one_or_many")]
     pub level: Vec<String>,
     pub nodes: Option<Range<f64>>,
+    pub occurrences: Option<Range<f64>>,
     pub cores: Option<Range<f64>>,
     pub gpus: Option<Range<f64>>,
     pub core_hours: Option<Range<f64>>,
@@ -151,11 +156,8 @@ fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>
 impl Conditions {
     /// A condition on something that the request does not have does not hold.
     pub fn hold(&self, case: &Case, calendar: Calendar) -> bool {
-        let (partition, nodes, level) = match case.ask {
-            Ask::Reservation { partition, nodes, .. } => (Some(&**partition), Some(*nodes as f64), None),
-            Ask::Boost { level, .. } => (None, None, Some(&**level)),
-            _ => (None, None, None),
-        };
+        let (partition, reserved) = (case.partition, case.ask.nodes());
+        let level = if let Ask::Boost { level, .. } = case.ask { Some(&**level) } else { None };
         let among = |names: &[String], name: &str| names.iter().any(|own| own.to_lowercase() == name.to_lowercase());
         let names = [
             (&self.cluster, Some(case.cluster)),
@@ -168,7 +170,11 @@ impl Conditions {
         let of_types = case.size.0.iter().filter(|(resource, _)| matches!(resource, Resource::GpuType(_)));
         let of_types = of_types.map(|(_, amount)| *amount as f64).reduce(|a, b| a + b);
         let numbers = [
-            (&self.nodes, nodes),
+            (&self.nodes, reserved.map(|ask| ask.nodes as f64)),
+            (
+                &self.occurrences,
+                reserved.map(|ask| ask.series.as_ref().map_or(1, |series| series.planned.len()) as f64),
+            ),
             (&self.cores, amount(&Resource::Cores)),
             (&self.gpus, amount(&Resource::Gpus).into_iter().chain(of_types).reduce(f64::max)),
             (&self.core_hours, Some(case.hours.core_hours)),
@@ -211,6 +217,21 @@ impl Conditions {
                 .all(|(id, wanted)| case.answers.iter().any(|answer| *answer.question.id == **id && answer.is(wanted)))
     }
 
+    /// The first later start at which they might stop holding, if there is one. `release` is the next end of any reservation.
+    pub fn next_change(&self, case: &Case, release: Option<Time>, calendar: Calendar) -> Option<Time> {
+        let start = case.window.starts_at;
+        // Enough notice even after filling in a form, and on a quarter of an hour.
+        let noticed = self.notice.as_ref().and_then(|notice| notice.below);
+        let noticed =
+            noticed.and_then(|span| span.after(case.asked_at + FORM_TIME, calendar).duration_round_up(FORM_TIME).ok());
+        let openings =
+            self.outside.iter().chain(&self.starts_outside).filter_map(|slot| slot.next_opening(start, calendar));
+        let tomorrow = calendar.local(start).date().succ_opt().and_then(|day| time::start_of_day(day, calendar.zone));
+        let new_period = tomorrow.filter(|_| self.count.as_ref().is_some_and(|count| count.within.is_some()));
+        let release = release.filter(|_| self.reserved_percent.is_some() || self.own_reserved_percent.is_some());
+        openings.chain(noticed).chain(new_period).chain(release).filter(|time| *time > start).min()
+    }
+
     /// The field of a request at which a refusal is shown.
     pub fn field(&self) -> &'static str {
         let is_size =
@@ -219,6 +240,7 @@ impl Conditions {
             (self.notice.is_some() || !self.outside.is_empty() || !self.starts_outside.is_empty(), "starts_at"),
             (self.length.is_some() || self.extension.is_some() || self.time_left.is_some(), "ends_at"),
             (is_size, "nodes"),
+            (self.occurrences.is_some(), "repeat"),
             (!self.partition.is_empty() || !self.partition_not.is_empty(), "partition"),
             (!self.level.is_empty(), "level"),
         ];

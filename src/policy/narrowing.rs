@@ -4,7 +4,9 @@ use chrono_tz::Tz;
 
 use itertools::Itertools;
 
-use crate::values::{Action, Allocation, AmountSet, Ask, Name, Problems, Terms, Time, time};
+use crate::values::{
+    Action, Allocation, Among, AmountSet, Ask, Name, Occurrence, Problems, Terms, Time, hostlist, time,
+};
 
 /// `levels` are the boost levels, lowest first.
 pub fn check_narrower(asked: &Terms, granted: &Terms, levels: &[Name], now: Time, zone: Tz) -> Problems {
@@ -14,22 +16,31 @@ pub fn check_narrower(asked: &Terms, granted: &Terms, levels: &[Name], now: Time
             problems.add(field, format!("You can grant less than was asked, never more. {limit}"));
         }
     };
-    let start = asked.window(now).starts_at;
-    refuse(
-        granted.window(now).starts_at < start,
-        "starts_at",
-        format!("Start at {} or later.", time::show(start, zone)),
-    );
-    refuse(granted.ends_at > asked.ends_at, "ends_at", format!("End by {}.", time::show_end(asked.ends_at, zone)));
+    if asked.ask.series().or(granted.ask.series()).is_some() {
+        let allowed = asked.occurrences(now);
+        let is_allowed =
+            |new: &Occurrence| allowed.iter().any(|old| old.day == new.day && old.window.covers(&new.window));
+        let beyond = granted.occurrences(now).into_iter().find(|new| !is_allowed(new));
+        beyond.inspect(|new| refuse(true, "repeat", format!("{} was not asked for.", new.window.show(zone))));
+    } else {
+        let start = asked.window(now).starts_at;
+        refuse(
+            granted.window(now).starts_at < start,
+            "starts_at",
+            format!("Start at {} or later.", time::show(start, zone)),
+        );
+        refuse(granted.ends_at > asked.ends_at, "ends_at", format!("End by {}.", time::show_end(asked.ends_at, zone)));
+    }
     match (&asked.ask, &granted.ask) {
-        (
-            Ask::Reservation { partition, nodes, users, raise_limits },
-            Ask::Reservation { partition: new_partition, nodes: new_nodes, users: new_users, raise_limits: new_raise },
-        ) => {
-            refuse(new_raise > raise_limits, "raise_limits", "Raise no limit.".into());
-            refuse(new_partition != partition, "partition", format!("Keep the partition {partition}."));
-            refuse(new_nodes > nodes, "nodes", format!("Enter at most {nodes}."));
-            refuse(!new_users.iter().all(|user| users.contains(user)), "users", "Add no one.".into());
+        (Ask::Reservation(asked), Ask::Reservation(granted)) => {
+            refuse(granted.raise_limits && !asked.raise_limits, "raise_limits", "Raise no limit.".into());
+            let (field, limit) = match &asked.among {
+                Among::Named(names) => ("node_names", format!("Choose among {}.", hostlist::compress(names))),
+                _ if granted.is_among(asked) => ("nodes", format!("Enter at most {}.", asked.nodes)),
+                _ => ("partition", format!("Keep to nodes {}.", asked.place())),
+            };
+            refuse(!granted.is_within(asked), field, limit);
+            refuse(!granted.users.iter().all(|user| asked.users.contains(user)), "users", "Add no one.".into());
         }
         (Ask::Boost { jobs, level }, Ask::Boost { jobs: new_jobs, level: new_level }) => {
             let fewer = jobs.is_empty() || !new_jobs.is_empty() && new_jobs.iter().all(|job| jobs.contains(job));

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::conditions::{Case, Conditions, Event};
 use super::{Policy, Span};
-use crate::values::{GroupId, Kind, Office};
+use crate::values::{GroupId, Kind, Office, Time};
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -89,14 +89,55 @@ pub struct Ruling {
     pub provisions: Provisions,
 }
 
+impl Ruling {
+    /// The stricter of two rulings on parts of one request.
+    pub fn and(self, other: Self) -> Self {
+        let (ours, theirs) = (self.provisions, other.provisions);
+        Self {
+            refusals: self.refusals.into_iter().chain(other.refusals).unique().collect(),
+            advice: self.advice.into_iter().chain(other.advice).unique().collect(),
+            approvers: self.approvers.into_iter().chain(other.approvers).unique().collect(),
+            provisions: Provisions {
+                charge: ours.charge.into_iter().chain(theirs.charge).reduce(f64::max),
+                remind: ours.remind.or(theirs.remind),
+                release_idle: ours.release_idle.or(theirs.release_idle),
+            },
+        }
+    }
+}
+
+/// `case` once for each of its partitions.
+fn by_partition<'a>(case: &Case<'a>) -> impl Iterator<Item = Case<'a>> {
+    let further = case.ask.nodes().into_iter().flat_map(|ask| ask.partitions.iter().skip(1));
+    [case.clone()].into_iter().chain(further.map(|name| Case { partition: Some(name), ..case.clone() }))
+}
+
 impl Policy {
     pub fn judge(&self, case: &Case, zone: Tz) -> Ruling {
+        by_partition(case).map(|case| self.judge_part(&case, zone)).fold(Ruling::default(), Ruling::and)
+    }
+
+    /// The first later start that the rules which refuse `case` might allow. `release` is the next end of any reservation.
+    pub fn next_chance(&self, case: &Case, release: Option<Time>, zone: Tz) -> Option<Time> {
+        let (calendar, mut chance) = (self.calendar(zone), case.window.starts_at);
+        for case in by_partition(case) {
+            for rule in self.rules.iter().filter(|rule| rule.refuse.is_some() && rule.when.hold(&case, calendar)) {
+                chance = chance.max(rule.when.next_change(&case, release, calendar)?);
+            }
+        }
+        Some(chance)
+    }
+
+    fn judge_part(&self, case: &Case, zone: Tz) -> Ruling {
         let mut ruling = Ruling { approvers: Approver::defaults(case.ask.kind()), ..Ruling::default() };
         let mut added = Vec::new();
         for rule in self.rules.iter().filter(|rule| rule.when.hold(case, self.calendar(zone))) {
             ruling.refusals.extend(rule.refuse.clone().map(|message| (rule.when.field(), message)));
             ruling.advice.extend(rule.advise.clone());
-            ruling.approvers = rule.approvers.clone().unwrap_or(ruling.approvers);
+            // A rule for one short reservation must not wave through two hundred of them.
+            let is_meant =
+                |steps: &Vec<_>| !steps.is_empty() || case.ask.series().is_none() || rule.when.occurrences.is_some();
+            ruling.approvers = rule.approvers.clone().filter(is_meant).unwrap_or(ruling.approvers);
             added.extend(rule.add_approver.clone());
             let Provisions { charge, remind, release_idle } = ruling.provisions;
             ruling.provisions = Provisions {

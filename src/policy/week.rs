@@ -7,7 +7,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::Calendar;
-use crate::values::Window;
+use crate::values::{Time, Window, time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -29,6 +29,12 @@ impl WeeklySlot {
         open_days
             .map(|day| day.and_time(self.opens))
             .any(|opens| opens <= start && start < opens + self.length && end <= opens + self.length)
+    }
+
+    /// The first time after `time` at which it opens, holidays or not.
+    pub fn next_opening(&self, time: Time, calendar: Calendar) -> Option<Time> {
+        let days = calendar.local(time).date().iter_days().take(9).filter(|day| self.days.contains(&day.weekday()));
+        days.filter_map(|day| time::nearest(day.and_time(self.opens), calendar.zone)).find(|opens| *opens > time)
     }
 
     fn parse(text: &str) -> Option<Self> {

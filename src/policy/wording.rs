@@ -56,6 +56,7 @@ impl Conditions {
             any("in a partition other than", self.partition_not.clone()),
             any("at the level", self.level.clone()),
             number(&self.nodes, "for _ nodes"),
+            number(&self.occurrences, "with _ occurrences"),
             number(&self.cores, "for _ cores"),
             number(&self.gpus, "for _ GPUs"),
             number(&self.core_hours, "of _ core-hours"),
@@ -104,6 +105,11 @@ impl Provisions {
 impl Rule {
     pub fn outcomes_in_words(&self) -> Vec<String> {
         let chain = |chain: &Vec<Approver>| match chain.is_empty() {
+            true if self.when.occurrences.is_none()
+                && self.when.kind.is_none_or(|kind| kind == crate::values::Kind::Reservation) =>
+            {
+                "Approved at once, unless it repeats.".to_owned()
+            }
             true => "Approved at once.".to_owned(),
             false => format!("Decided by {}.", Approver::chain_in_words(chain)),
         };

@@ -13,10 +13,8 @@ use crate::grants::preview::{Commands, Steps};
 use crate::grants::{GrantState, Hands};
 use crate::scheduler::{Facts, Lever};
 use crate::values::text::{count, list};
-use crate::values::{
-    Amounts, Ask, GroupId, Hours, JobId, Link, Name, RequestId, Resource, Terms, Window, hostlist, time,
-};
-use crate::{capacity, grants, jobs};
+use crate::values::{Amounts, Ask, GroupId, Hours, JobId, Link, Name, RequestId, Resource, Terms, Window, time};
+use crate::{grants, jobs};
 
 pub struct LimitChange {
     pub resource: Resource,
@@ -28,6 +26,8 @@ pub struct LimitChange {
 pub struct Assessment {
     pub facts: Vec<(String, String)>,
     pub warnings: Vec<String>,
+    /// What a reservation does to everyone else.
+    pub impact: Vec<(&'static str, String)>,
     pub changes: Vec<LimitChange>,
     /// For an exception, the limits as they would be with it.
     pub limits: Option<Limits>,
@@ -48,12 +48,23 @@ pub struct Assessment {
 /// Nodes that earlier requests of one batch of approvals would take.
 pub type Tentative = Vec<(Name, Vec<Name>, Window)>;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reader {
+    /// Of a form that is being filled in.
+    Filer,
+    /// Of a request that waits.
+    Anyone,
+    /// May know of other groups' requests.
+    Admin,
+}
+
 pub struct Assessor<'a> {
     pub app: &'a App,
     pub subject: &'a Subject,
     pub zone: Tz,
     /// The stored request that these terms are for, if there is one yet.
     pub request: Option<&'a Request>,
+    pub reader: Reader,
     pub with_commands: bool,
 }
 
@@ -62,7 +73,7 @@ impl Assessor<'_> {
         let (window, cluster) = (terms.window(self.app.now()), self.cluster()?);
         let facts = grants::facts(&mut *db, cluster.name()).await?;
         let mut found = Assessment::default();
-        if !terms.is_permanent() {
+        if !terms.is_permanent() && terms.ask.nodes().is_none() {
             found.fact("Length", time::show_length(window.length()));
         }
         let lever = match &terms.ask {
@@ -70,12 +81,10 @@ impl Assessor<'_> {
                 self.allocation(db, allocation, terms, &mut found).await?;
                 Some(if allocation.priority_factor.is_some() { Lever::PriorityFactors } else { Lever::Limits })
             }
-            Ask::Reservation { partition, nodes, raise_limits, .. } => {
+            Ask::Reservation(ask) => {
                 let (users, chain) = self.on_share(db, terms).await?;
-                let nodes = self.reservation(db, partition, *nodes, window, tentative, &mut found).await?;
-                self.reservation_steps(db, partition, window, (&nodes, &users), &mut found).await?;
-                self.fill_reservation(&chain, *raise_limits, window, &mut found)?;
-                tentative.push((cluster.settings.name.clone(), nodes, window));
+                self.reservation(db, (terms, ask), &users, tentative, &mut found).await?;
+                self.fill_reservation(&chain, ask.raise_limits, window, &mut found)?;
                 None
             }
             Ask::Boost { jobs, level } => {
@@ -101,14 +110,11 @@ impl Assessor<'_> {
     }
 
     pub(super) fn cluster(&self) -> Result<&Cluster> {
-        let name = &self.subject.share.cluster;
-        self.app
-            .cluster(name)
-            .ok_or_else(|| Error::conflict(format!("The cluster {name} is no longer in Berth's settings.")))
+        self.app.require_cluster(&self.subject.share.cluster)
     }
 
     /// The request whose grant this amends.
-    fn amended(&self) -> Option<RequestId> {
+    pub(super) fn amended(&self) -> Option<RequestId> {
         self.request.filter(|request| request.grant.is_some()).map(|request| request.id)
     }
 
@@ -128,7 +134,7 @@ impl Assessor<'_> {
             .request
             .and_then(|request| request.grant.as_ref())
             .is_some_and(|grant| grant.status.state == GrantState::Active);
-        if has_begun && window.starts_at > now {
+        if has_begun && window.starts_at > now && terms.ask.series().is_none() {
             return Err(Error::invalid(
                 "starts_at",
                 "The grant has begun, so its start cannot move. End it and ask again.",
@@ -155,55 +161,6 @@ impl Assessor<'_> {
             }
         }
         Ok((users, chain))
-    }
-
-    async fn reservation(
-        &self,
-        db: &mut PgConnection,
-        partition: &Name,
-        nodes: u64,
-        window: Window,
-        tentative: &Tentative,
-        found: &mut Assessment,
-    ) -> Result<Vec<Name>> {
-        let cluster = &self.subject.share.cluster;
-        let size = require_partition(db, cluster, partition, nodes).await?;
-        let mut plan = capacity::load(db, self.app.zone(), cluster, partition, window, self.amended()).await?;
-        tentative.iter().filter(|(on, ..)| on == cluster).for_each(|(_, nodes, window)| plan.take(nodes, &[*window]));
-        let picked = grants::nodes::pick(&plan, partition, nodes, window, self.zone)?;
-
-        found.size = plan.hardware(&picked);
-        found.hours = Hours::of(&found.size) * window.hours();
-        found.fact("Free then", format!("{} of {} in {partition}", plan.free(window).count(), count(size, "node")));
-        found.fact("Would get", format!("{}: {}", hostlist::compress(&picked), found.size));
-        found.fact("Cost", found.hours.rounded().to_string());
-        if !self.cluster()?.settings.is_readable() {
-            found.warnings.push("Berth cannot read this cluster, so it knows only its own reservations. The scheduler may refuse this one.".into());
-        }
-        Ok(picked)
-    }
-
-    async fn reservation_steps(
-        &self,
-        db: &mut PgConnection,
-        partition: &Name,
-        window: Window,
-        (nodes, users): (&[Name], &[Name]),
-        found: &mut Assessment,
-    ) -> Result<()> {
-        let (Some(request), now) = (self.request.filter(|_| self.with_commands), self.app.now()) else { return Ok(()) };
-        let Some(grant) = &request.grant else {
-            found.steps.reserve(request.id, partition, window, nodes, users, now);
-            return Ok(());
-        };
-        let old_users =
-            sqlx::query_scalar!("SELECT cluster_login FROM users WHERE login = ANY($1)", grant.ask.users() as _)
-                .fetch_all(db)
-                .await?;
-        let old_start =
-            if grant.status.state == GrantState::Active { window.starts_at } else { grant.status.window.starts_at };
-        found.steps.amend_reservation(request.id, partition, window, nodes, users, (old_start, &old_users));
-        Ok(())
     }
 
     async fn boost(
@@ -248,25 +205,5 @@ impl Assessor<'_> {
 impl Assessment {
     pub(super) fn fact(&mut self, label: &str, value: String) {
         self.facts.push((label.to_owned(), value));
-    }
-}
-
-/// The size of the partition, if it exists and has that many nodes.
-pub async fn require_partition(db: &mut PgConnection, cluster: &str, name: &str, nodes: u64) -> Result<u64> {
-    let partitions = capacity::partitions(db, cluster).await?;
-    match partitions.iter().find(|partition| *partition.name == *name) {
-        Some(partition) if nodes <= partition.nodes => Ok(partition.nodes),
-        Some(partition) => Err(Error::invalid(
-            "nodes",
-            format!("{name} has {}. Ask for no more than that.", count(partition.nodes, "node")),
-        )),
-        None if partitions.is_empty() => Err(Error::invalid(
-            "partition",
-            format!("Berth knows no nodes of {cluster} yet. Try again shortly, or ask an admin."),
-        )),
-        None => Err(Error::invalid(
-            "partition",
-            format!("The partitions of {cluster} are {}.", list(partitions.iter().map(|p| &p.name))),
-        )),
     }
 }

@@ -6,14 +6,15 @@ use sqlx::PgConnection;
 use sqlx::types::Json;
 
 use super::input::Reading;
+use super::node_input::Inventory;
 use super::request::{OnShare, Owner};
 use super::{Request, RequestInput};
 use crate::access::Actor;
 use crate::app::App;
 use crate::error::{Error, Result};
-use crate::grants;
 use crate::values::text::{self, given, list};
-use crate::values::{Action, Carrier, Kind, Name, Problems, Terms, time};
+use crate::values::{Action, Carrier, GroupId, Kind, Name, Problems, Terms, time};
+use crate::{capacity, grants};
 
 /// "Now", typed a few minutes ago, is not a mistake.
 const START_SLACK: TimeDelta = TimeDelta::minutes(15);
@@ -68,6 +69,34 @@ pub async fn subject(db: &mut PgConnection, app: &App, actor: &Actor, input: &Re
     );
     let members = if input.members.is_some() { members.fetch_all(db).await? } else { Vec::new() };
     Ok(Subject { kind, share, owner, members })
+}
+
+/// For a search, which anyone may make: with no share given it is the caller's first on the cluster, or none at all.
+pub async fn subject_of_search(
+    db: &mut PgConnection,
+    app: &App,
+    actor: &Actor,
+    input: &RequestInput,
+) -> Result<Subject> {
+    let mut input = RequestInput { kind: Some(Kind::Reservation), ..input.clone() };
+    if given(&input.share).is_none() {
+        let cluster =
+            given(&input.cluster).and_then(|name| app.cluster(name)).ok_or(Error::NotFound)?.settings.name.clone();
+        input.share = capacity::first_share(db, actor, &cluster).await?.map(|name| name.to_string());
+        if input.share.is_none() {
+            let (name, carrier) = (Name::root(), Carrier { account: Name::root(), qos: None });
+            let share = OnShare { id: None, name, cluster, carrier, group_id: GroupId(0), group: String::new() };
+            let owner =
+                Owner { id: actor.id, login: Name::root(), cluster_login: Name::root(), name: actor.name.clone() };
+            return Ok(Subject { kind: Kind::Reservation, share, owner, members: Vec::new() });
+        }
+    }
+    let mut subject = subject(db, app, actor, &input).await?;
+    // What the rules allow someone else tells of that person's requests.
+    if !actor.manages(subject.share.group_id) {
+        subject.owner.id = actor.id;
+    }
+    Ok(subject)
 }
 
 async fn new_share(
@@ -126,8 +155,7 @@ fn not_in_share(login: &str, share: &OnShare) -> Error {
 
 /// The cluster's boost levels, lowest first.
 pub fn level_names(app: &App, cluster: &str) -> Result<Vec<Name>> {
-    let gone = || Error::conflict(format!("The cluster {cluster} is no longer in Berth's settings."));
-    let levels = grants::levels(&app.cluster(cluster).ok_or_else(gone)?.settings, None);
+    let levels = grants::levels(&app.require_cluster(cluster)?.settings, None);
     Ok(levels.into_iter().map(|level| level.name).collect())
 }
 
@@ -139,16 +167,22 @@ impl Request {
 
 impl Subject {
     /// `previous` are the terms that this edits: their start may have passed meanwhile.
-    pub fn read_terms(
+    pub async fn read_terms(
         &self,
+        db: &mut PgConnection,
         app: &App,
         actor: &Actor,
-        input: &RequestInput,
-        previous: Option<&Terms>,
+        (input, previous): (&RequestInput, Option<&Terms>),
         problems: &mut Problems,
     ) -> Result<Option<Terms>> {
         let (levels, now) = (&level_names(app, &self.share.cluster)?, app.now());
+        let cluster = &app.require_cluster(&self.share.cluster)?.settings;
+        let occupancy =
+            if self.kind == Kind::Reservation { Some(capacity::load(db, app, &cluster.name).await?) } else { None };
+        let inventory = occupancy.as_deref().map(|occupancy| Inventory { cluster, occupancy });
         let reading = Reading {
+            inventory: inventory.as_ref(),
+            previous,
             kind: self.kind,
             owner: &self.owner.login,
             members: &self.members,
@@ -159,7 +193,10 @@ impl Subject {
         let terms = input.terms(&reading, problems);
         let today = now.with_timezone(&actor.zone).date_naive().to_string();
         let start = terms.as_ref().and_then(|terms| terms.starts_at);
-        let is_excused = start == previous.and_then(|terms| terms.starts_at) || given(&input.starts_at) == Some(&today);
+        let is_under_way = |terms: &Terms| terms.ask.series().is_some_and(|series| series.first().starts_at <= now);
+        let is_excused = start == previous.and_then(|terms| terms.starts_at)
+            || previous.is_some_and(is_under_way) && terms.as_ref().is_some_and(is_under_way)
+            || given(&input.starts_at) == Some(&today);
         if start.is_some_and(|start| start < now - START_SLACK) && !is_excused {
             let now = time::show(now, actor.zone);
             problems.add(

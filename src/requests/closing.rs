@@ -74,13 +74,28 @@ pub async fn discard(app: &App, actor: &Actor, id: RequestId) -> Result<()> {
 
 async fn judge_ending(db: &mut PgConnection, app: &App, request: &Request) -> Result<Ruling> {
     let (Some(grant), subject) = (&request.grant, request.subject()) else { return Ok(Ruling::default()) };
-    let surroundings = Surroundings::load(db, app, &subject, &grant.ask, grant.status.window, Some(request)).await?;
+    let surroundings = Surroundings::load(db, app, &subject, &grant.ask, Some(request)).await?;
     let case = Case {
         event: Event::End,
         answers: &request.answers,
         ..surroundings.case(&subject, &grant.ask, grant.status.window, app.now())
     };
     Ok(app.config.policy.judge(&case, app.zone()))
+}
+
+/// Refuses what the site's rules refuse, unless an admin gives a reason, which goes on the record.
+pub(super) async fn require_may_end(
+    db: &mut PgConnection,
+    app: &App,
+    actor: &Actor,
+    request: &Request,
+    overrule: &Option<String>,
+) -> Result<()> {
+    let (ruling, mut problems) = (judge_ending(db, app, request).await?, Problems::default());
+    let refusals: Vec<_> = ruling.refusals.into_iter().map(|(_, message)| ("", message)).collect();
+    let overridden = examine::overrule(actor, &refusals, overrule, &mut problems);
+    let Some(note) = problems.finish(Some(overridden))? else { return Ok(()) };
+    Entry::new(EntryKind::Decision, "overrode a rule").by(actor).on(request.id).note(note).write(db, app.now()).await
 }
 
 /// What the site's rules say about ending this grant now.
@@ -111,17 +126,7 @@ pub async fn end(app: &App, actor: &Actor, id: RequestId, note: &str, overrule: 
     if let Some(parent) = request.linked_to.filter(|_| !actor.manages(request.share.group_id)) {
         return Err(Error::conflict(format!("This belongs to request #{parent}. End or amend that one.")));
     }
-    let (ruling, mut problems) = (judge_ending(&mut tx, app, &request).await?, Problems::default());
-    let refusals: Vec<_> = ruling.refusals.into_iter().map(|(_, message)| ("", message)).collect();
-    let overridden = examine::overrule(actor, &refusals, &overrule, &mut problems);
-    if let Some(note) = problems.finish(Some(overridden))? {
-        Entry::new(EntryKind::Decision, "overrode a rule")
-            .by(actor)
-            .on(id)
-            .note(note)
-            .write(&mut tx, app.now())
-            .await?;
-    }
+    require_may_end(&mut tx, app, actor, &request, &overrule).await?;
     if request.is_amending() {
         storing::close(&mut tx, id, RequestState::Withdrawn).await?;
     }

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use sqlx::PgConnection;
 
-use super::assess::{Assessment, Assessor, Tentative};
+use super::assess::{Assessment, Assessor, Reader, Tentative};
 use super::request::{self, Request};
 use super::{RequestInput, filing, granting, steps, storing};
 use crate::access::{Actor, Mandate, require};
@@ -42,7 +42,7 @@ pub async fn approve(
     let mut request = request::lock(&mut tx, actor, id, app.now()).await?;
     let mandate = require_decidable(&mut tx, app, actor, &request, basis).await?;
     let note = text::paragraphs(note).map_err(|message| Error::invalid("note", message))?;
-    let mut terms = lessened(app, actor, &request, lessen)?;
+    let mut terms = lessened(&mut tx, app, actor, &request, lessen).await?;
     match assess(&mut tx, app, actor, &request, &terms, &mut Vec::new()).await {
         Ok(assessment) => terms.links = assessment.links.into_iter().map(|(link, _)| link).collect(),
         Err(refusal) => {
@@ -133,7 +133,7 @@ pub async fn preview_approval(
     let db = &mut *app.db.acquire().await?;
     let request = request::find(db, actor, id, app.now()).await?;
     require_decidable(db, app, actor, &request, Basis { revision: request.revision, step: None }).await?;
-    let terms = lessened(app, actor, &request, lessen)?;
+    let terms = lessened(db, app, actor, &request, lessen).await?;
     assess(db, app, actor, &request, &terms, &mut Vec::new()).await
 }
 
@@ -167,8 +167,9 @@ pub(super) async fn assess(
     let is_last_step = request.step + 1 == request.offices.len();
     let with_commands =
         actor.reads_all() || is_last_step && request.waits_on().is_some_and(|office| actor.holds(office));
+    let reader = if actor.reads_all() { Reader::Admin } else { Reader::Anyone };
     let assessor =
-        Assessor { app, subject: &request.subject(), zone: actor.zone, request: Some(request), with_commands };
+        Assessor { app, subject: &request.subject(), zone: actor.zone, request: Some(request), reader, with_commands };
     let mut assessment = assessor.assess(db, terms, tentative).await?;
     // The approvers of a further share have not been asked.
     let asked = &request.filed_terms()?.links;
@@ -181,7 +182,8 @@ pub(super) async fn assess(
     Ok(assessment)
 }
 
-fn lessened(
+async fn lessened(
+    db: &mut PgConnection,
     app: &App,
     actor: &Actor,
     request: &Request,
@@ -209,7 +211,7 @@ fn lessened(
         ));
     }
     let mut problems = Problems::default();
-    let terms = request.subject().read_terms(app, actor, &after, Some(standing), &mut problems)?;
+    let terms = request.subject().read_terms(db, app, actor, (&after, Some(standing)), &mut problems).await?;
     let terms = problems.finish(terms)?;
     let levels = super::check::level_names(app, &request.share.cluster)?;
     Ok(policy::check_narrower(standing, &terms, &levels, app.now(), actor.zone).finish(Some(terms))?)

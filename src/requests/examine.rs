@@ -3,17 +3,19 @@
 use itertools::Itertools;
 use sqlx::PgConnection;
 
-use super::assess::{Assessment, Assessor};
+use super::assess::{Assessment, Assessor, Reader};
 use super::check::{self, Subject};
 use super::ruling::Surroundings;
-use super::{Request, RequestInput};
+use super::{Request, RequestInput, offers};
 use crate::access::Actor;
 use crate::app::App;
+use crate::capacity::bookings;
 use crate::error::{Error, Result};
-use crate::grants::GrantState;
+use crate::grants::{self, GrantState};
 use crate::policy::{self, Answer, Case, Event, Provisions, Ruling};
 use crate::values::text::{self, given};
-use crate::values::{Action, Allocation, Ask, Office, Problems, Terms, Window};
+use crate::values::{Action, Allocation, Ask, NodeAsk, Occurrence, Office, Problems, Terms, Time, Window};
+use chrono::NaiveDate;
 
 pub struct Examined {
     pub terms: Terms,
@@ -22,10 +24,20 @@ pub struct Examined {
     /// None are needed for giving something back, or where the rules approve at once.
     pub offices: Vec<Office>,
     pub provisions: Provisions,
-    /// An amendment that asks for nothing more than the grant has.
-    pub is_less: bool,
+    pub lessening: Option<Lessening>,
+    /// How GPUs or cores became whole nodes.
+    pub rounding: Option<String>,
     /// The refusals that an admin has overridden, and why.
     pub overridden: Option<String>,
+}
+
+/// Why an amendment needs no approval.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Lessening {
+    /// It asks for nothing more than the grant has.
+    Less,
+    /// It takes the slot that was offered for lost nodes.
+    Offered,
 }
 
 pub struct Examiner<'a> {
@@ -63,9 +75,11 @@ impl Examiner<'_> {
     ) -> Result<Option<Examined>> {
         let Self { app, actor, subject, old } = *self;
         let previous = old.and_then(Request::editable_terms);
-        let mut terms = subject.read_terms(app, actor, input, previous.as_ref(), problems)?;
+        let mut terms = subject.read_terms(db, app, actor, (input, previous.as_ref()), problems).await?;
         let granted = old.and_then(Request::granted_terms);
-        if let (Some(terms), Some(grant)) = (&mut terms, old.and_then(|old| old.grant.as_ref())) {
+        if let (Some(terms), Some(grant)) = (&mut terms, old.and_then(|old| old.grant.as_ref()))
+            && terms.ask.series().is_none()
+        {
             let is_from_now =
                 grant.status.state == GrantState::Active && terms.starts_at.is_none_or(|start| start <= app.now());
             terms.starts_at = if is_from_now { Some(grant.status.window.starts_at) } else { terms.starts_at };
@@ -76,7 +90,8 @@ impl Examiner<'_> {
         };
         let answers = policy::read_answers(questions, &input.answers, problems);
 
-        let assessor = Assessor { app, subject, zone: actor.zone, request: old, with_commands: false };
+        let assessor =
+            Assessor { app, subject, zone: actor.zone, request: old, reader: Reader::Filer, with_commands: false };
         let assessed = match &terms {
             Some(terms) => Some(assessor.assess(db, terms, &mut Vec::new()).await),
             None => None,
@@ -97,45 +112,43 @@ impl Examiner<'_> {
         terms.links = assessment.links.iter().map(|(link, _)| link.clone()).collect();
 
         let now = app.now();
-        let window = Window {
-            starts_at: terms.starts_at.filter(|_| granted.is_some()).unwrap_or(terms.window(now).starts_at),
-            ..terms.window(now)
-        };
-        let surroundings = Surroundings::load(db, app, subject, &terms.ask, terms.window(now), old).await?;
-        let is_less = self.is_less(db, granted.as_ref(), &terms).await?;
-        let case = Case {
-            event: if granted.is_some() { Event::Amend } else { Event::File },
+        let surroundings = Surroundings::load(db, app, subject, &terms.ask, old).await?;
+        let lessening = self.lessening(db, granted.as_ref(), &terms).await?;
+        let is_less = lessening.is_some();
+        let cases = terms.occurrences(now).into_iter().map(|Occurrence { day, window }| {
+            let asked_start = terms.times_of(day).and_then(|(start, _)| start);
+            let window =
+                Window { starts_at: asked_start.filter(|_| granted.is_some()).unwrap_or(window.starts_at), ..window };
             // Notice was given when these nodes and this start were first asked for.
-            asked_at: old
-                .filter(|_| previous.is_some_and(|previous| !needs_new_notice(&previous, &terms)))
-                .map_or(now, |old| old.created_at),
-            granted_end: granted.as_ref().map(|granted| granted.ends_at),
-            size: &assessment.size,
-            hours: assessment.hours,
-            answers: &answers,
-            ..surroundings.case(subject, &terms.ask, window, now)
-        };
-        let (ruling, mut offices) = match (&granted, old) {
-            (Some(granted), Some(old)) if is_less => {
-                let given_back = Case {
-                    event: Event::End,
-                    asked_at: now,
-                    window: Window { starts_at: granted.starts_at.unwrap_or(now), ends_at: granted.ends_at },
-                    ..case.clone()
-                };
-                let is_same =
-                    (granted.starts_at, granted.ends_at, &granted.ask) == (terms.starts_at, terms.ends_at, &terms.ask);
-                let ruling = if is_same { Ruling::default() } else { app.config.policy.judge(&given_back, app.zone()) };
+            let had_notice = previous.as_ref().is_some_and(|previous| !needs_new_notice(previous, &terms, day));
+            Case {
+                event: if granted.is_some() { Event::Amend } else { Event::File },
+                asked_at: old.filter(|_| had_notice).map_or(now, |old| old.created_at),
+                granted_end: granted.as_ref().and_then(|granted| granted.times_of(day)).map(|(_, end)| end),
+                size: &assessment.size,
+                hours: assessment.hours,
+                answers: &answers,
+                ..surroundings.case(subject, &terms.ask, window, now)
+            }
+        });
+        let cases = cases.collect_vec();
+        let case = cases.first().ok_or_else(|| Error::conflict("Its window has passed."))?;
+        let (ruling, mut offices) = match (&granted, old, lessening) {
+            (Some(granted), Some(old), Some(lessening)) => {
+                let given_back = first_given_back(granted, &terms, now).filter(|_| lessening == Lessening::Less);
+                let given_back =
+                    given_back.map(|window| Case { event: Event::End, asked_at: now, window, ..case.clone() });
+                let ruling = given_back.map(|case| app.config.policy.judge(&case, app.zone())).unwrap_or_default();
                 (Ruling { provisions: old.provisions.clone(), ..ruling }, Vec::new())
             }
-            _ => self.judge(&case, &assessment),
+            _ => self.judge(&cases, &assessment),
         };
-        policy::require_answers(
-            if is_final && !is_less { &answers } else { &[] },
-            Some(&case),
-            app.calendar(),
-            problems,
-        );
+        for case in cases.iter().filter(|_| is_final && !is_less) {
+            let mut unanswered = Problems::default();
+            policy::require_answers(&answers, Some(case), app.calendar(), &mut unanswered);
+            unanswered.0.retain(|new| !problems.0.iter().any(|known| known.field == new.field));
+            problems.0.extend(unanswered.0);
+        }
         let overridden = overrule(actor, &ruling.refusals, &input.overrule, problems);
 
         let is_for_oneself = subject.owner.id == actor.id || terms.ask.users().iter().any(|user| **user == actor.login);
@@ -145,27 +158,31 @@ impl Examiner<'_> {
         {
             offices.push(Office::Admin);
         }
+        let rounding = terms.ask.nodes().and_then(|ask| input.rounding(ask, &assessment.size));
+        assessment.warnings.splice(0..0, rounding.clone());
         assessment.warnings.extend(ruling.advice);
-        Ok(Some(Examined { terms, answers, assessment, offices, provisions: ruling.provisions, is_less, overridden }))
+        let provisions = ruling.provisions;
+        Ok(Some(Examined { terms, answers, assessment, offices, provisions, lessening, overridden, rounding }))
     }
 
-    /// Each linked exception is held to the rules for its own share, and brings that share's approvers.
-    fn judge(&self, case: &Case, assessment: &Assessment) -> (Ruling, Vec<Office>) {
+    /// `cases` are its occurrences. Each linked exception is held to the rules for its own share, and brings that share's approvers.
+    fn judge(&self, cases: &[Case], assessment: &Assessment) -> (Ruling, Vec<Office>) {
         let (policy, zone) = (&self.app.config.policy, self.app.zone());
-        let mut ruling = policy.judge(case, zone);
-        if let Some(ask) = &change_within_renewal(case.ask) {
-            let change = policy.judge(&Case { ask, hours: Default::default(), earlier: &[], ..case.clone() }, zone);
+        let mut ruling = cases.iter().map(|case| policy.judge(case, zone)).fold(Ruling::default(), Ruling::and);
+        if let Some(ask) = &change_within_renewal(cases[0].ask) {
+            let change = policy.judge(&Case { ask, hours: Default::default(), earlier: &[], ..cases[0].clone() }, zone);
             ruling.refusals.extend(change.refusals);
             ruling.approvers.extend(change.approvers);
         }
         let mut offices =
             ruling.approvers.iter().map(|approver| approver.office(self.subject.share.group_id)).collect_vec();
-        for (link, group, group_name) in assessment.links.iter().map(|(link, (group, name))| (link, *group, name)) {
+        for ((link, (group, group_name)), case) in assessment.links.iter().cartesian_product(cases) {
             let ask = &Ask::Exception { scope: link.scope, amounts: link.amounts.clone() };
             let linked = Case {
                 ask,
                 share: &link.share,
                 group: group_name,
+                partition: None,
                 size: &link.amounts,
                 hours: Default::default(),
                 earlier: &[],
@@ -173,7 +190,7 @@ impl Examiner<'_> {
             };
             let linked = policy.judge(&linked, zone);
             ruling.refusals.extend(linked.refusals);
-            offices.extend(linked.approvers.iter().map(|approver| approver.office(group)));
+            offices.extend(linked.approvers.iter().map(|approver| approver.office(*group)));
         }
         ruling.refusals = ruling.refusals.into_iter().unique().collect();
         // Supervisors go first, beginning with the filer, whose filing is their approval.
@@ -188,28 +205,48 @@ impl Examiner<'_> {
         )
     }
 
-    async fn is_less(&self, db: &mut PgConnection, granted: Option<&Terms>, terms: &Terms) -> Result<bool> {
+    async fn lessening(
+        &self,
+        db: &mut PgConnection,
+        granted: Option<&Terms>,
+        terms: &Terms,
+    ) -> Result<Option<Lessening>> {
         let (Some(granted), Some((old, grant))) = (granted, self.old.and_then(|old| Some((old, old.grant.as_ref()?))))
         else {
-            return Ok(false);
+            return Ok(None);
         };
-        let levels = check::level_names(self.app, &self.subject.share.cluster)?;
-        let is_narrower = policy::check_narrower(granted, terms, &levels, self.app.now(), self.actor.zone).is_empty();
-        let in_force = super::granting::live_links(db, old.id).await?;
-        Ok(is_narrower
-            && grant.holder == self.subject.owner.id
-            && terms.links.iter().all(|link| link.is_within(&in_force)))
+        let (levels, now) = (check::level_names(self.app, &self.subject.share.cluster)?, self.app.now());
+        let is_within =
+            |allowed: &Terms| policy::check_narrower(allowed, terms, &levels, now, self.actor.zone).is_empty();
+        let in_force = grants::linked(db, old.id, now).await?.into_iter().map(|linked| linked.link).collect_vec();
+        if grant.holder != self.subject.owner.id || !terms.links.iter().all(|link| link.is_within(&in_force)) {
+            return Ok(None);
+        }
+        if is_within(granted) || !grant.is_degraded {
+            return Ok(is_within(granted).then_some(Lessening::Less));
+        }
+        let booked = bookings::of(db, &[old.id]).await?;
+        let mut offers =
+            offers::offers(db, self.app, old, &booked).await?.into_iter().filter(|offer| offer.applies_at_once);
+        Ok(offers.any(|offer| is_within(&granted.moved(offer.day, offer.window))).then_some(Lessening::Offered))
     }
 }
 
-fn needs_new_notice(old: &Terms, new: &Terms) -> bool {
-    let is_larger = match (&old.ask, &new.ask) {
-        (Ask::Reservation { partition, nodes, .. }, Ask::Reservation { partition: to, nodes: more, .. }) => {
-            to != partition || more > nodes
-        }
-        _ => false,
-    };
-    is_larger || new.starts_at.is_none() || new.starts_at != old.starts_at
+fn needs_new_notice(old: &Terms, new: &Terms, day: Option<NaiveDate>) -> bool {
+    let is_larger = old.ask.nodes().zip(new.ask.nodes()).is_some_and(|(old, new)| !new.is_within(old));
+    let start = |terms: &Terms| terms.times_of(day).and_then(|(start, _)| start);
+    is_larger || start(new).is_none() || start(new) != start(old)
+}
+
+/// The first granted window of which `less` keeps only a part, or nothing.
+fn first_given_back(granted: &Terms, less: &Terms, now: Time) -> Option<Window> {
+    let without_times =
+        |ask: &Ask| ask.nodes().map_or(ask.clone(), |ask| Ask::Reservation(NodeAsk { series: None, ..ask.clone() }));
+    let is_smaller = without_times(&granted.ask) != without_times(&less.ask);
+    let days = granted.occurrences(now).into_iter().map(|one| one.day);
+    let (starts_at, ends_at) =
+        granted.times_of({ days }.find(|day| is_smaller || granted.times_of(*day) != less.times_of(*day))?)?;
+    Some(Window { starts_at: starts_at.unwrap_or(now), ends_at })
 }
 
 /// What a renewal changes besides the end and the budget is held to the rules for a change.

@@ -6,7 +6,7 @@ use sqlx::PgConnection;
 use super::assess::Assessment;
 use super::check::{self, Subject};
 use super::deciding::{self, Basis};
-use super::examine::{Examined, Examiner};
+use super::examine::{Examined, Examiner, Lessening};
 use super::request::{self, Request};
 use super::storing::{self, Checked};
 use super::{RequestInput, attachments, granting, steps};
@@ -18,6 +18,7 @@ use crate::grants::Lane;
 use crate::notify::{Audience, Notice};
 use crate::policy::Parties;
 use crate::values::{Kind, Office, Problems, RequestId, RequestState, text};
+use itertools::Itertools;
 
 const LONGEST_KEY: usize = 255;
 
@@ -199,6 +200,10 @@ async fn check(
         let reason = problems.check("reason", reason);
         return Ok(Checked { subject, reason: problems.finish(reason)?, examined: None });
     }
+    // What is found free stays so until it is granted.
+    if subject.kind == Kind::Reservation {
+        crate::capacity::lock(db, &subject.share.cluster).await?;
+    }
     let reason = problems.check("reason", text::required(reason, "Say why you need this. The approver decides on it."));
     let examined = Examiner { app, actor, subject: &subject, old }.examine(db, input, true, &mut problems).await?;
     // In the order of the form.
@@ -247,7 +252,7 @@ async fn submit(
 ) -> Result<Request> {
     let now = app.now();
     let mut request = request::reload(db, id, now).await?;
-    let Some(Examined { terms, is_less, overridden, .. }) = examined else { return Ok(request) };
+    let Some(Examined { terms, lessening, overridden, rounding, .. }) = examined else { return Ok(request) };
     let verb = if request.grant.is_some() {
         "amended"
     } else if edits.is_some() {
@@ -255,7 +260,7 @@ async fn submit(
     } else {
         "filed"
     };
-    let entry = Entry::new(EntryKind::Edit, format!("{verb} it")).note(edits.unwrap_or_default());
+    let entry = Entry::new(EntryKind::Edit, format!("{verb} it")).note(edits.into_iter().chain(rounding).join("\n"));
     entry.by(actor).on(id).making_revision(request.revision).write(db, now).await?;
     if let Some(note) = overridden {
         Entry::new(EntryKind::Decision, "overrode a rule").by(actor).on(id).note(note).write(db, now).await?;
@@ -271,10 +276,10 @@ async fn submit(
 
     let (lead, berth) = (format!("{} {verb} this {}.", actor.name, request.kind.word()), Actor::console(app.zone()));
     if request.offices.is_empty() {
-        let summary = if is_less {
-            "applied it at once, as it asks for nothing more"
-        } else {
-            "approved it at once, by the site's rules"
+        let summary = match lessening {
+            Some(Lessening::Less) => "applied it at once, as it asks for nothing more",
+            Some(Lessening::Offered) => "applied it at once, as it takes the slot that was offered",
+            None => "approved it at once, by the site's rules",
         };
         steps::pass(db, app, &berth, &mut request, &terms, summary, "").await?;
     }
@@ -286,8 +291,10 @@ async fn submit(
         steps::pass(db, app, actor, &mut request, &terms, "granted it directly, as an admin", "").await?;
     }
     if request.state == RequestState::Approved {
-        let notice =
-            Notice::new(if is_less { "Amended" } else { "Approved" }, format!("{lead} It needs no further approval."));
+        let notice = Notice::new(
+            if lessening.is_some() { "Amended" } else { "Approved" },
+            format!("{lead} It needs no further approval."),
+        );
         granting::grant(db, app, &berth, &request, &terms, notice).await?;
         return request::reload(db, id, now).await;
     }

@@ -9,10 +9,11 @@ use crate::access::Actor;
 use crate::app::App;
 use crate::audit::{Entry, EntryKind};
 use crate::error::{Error, Result};
-use crate::grants::{self, NewGrant};
+use crate::grants::{self, Linked, NewGrant};
 use crate::notify::{Audience, Notice};
+use crate::policy::Provisions;
 use crate::shares::{self, Allocated};
-use crate::values::{Ask, Kind, Link, RequestId, ShareId, Terms, text};
+use crate::values::{Ask, Kind, Link, Name, RequestId, ShareId, Terms, Window, text};
 
 /// Begins the transaction in which a request of this kind can be granted.
 pub async fn begin(app: &App, kind: Option<Kind>) -> Result<sqlx::PgTransaction<'static>> {
@@ -26,11 +27,11 @@ pub async fn begin_for(app: &App, id: RequestId) -> Result<sqlx::PgTransaction<'
 
 impl Request {
     /// A new job is not among a boost's named ones, so that has no line.
-    pub(super) fn submit_line(&self, app: &App, ask: &Ask) -> Option<String> {
-        let (name, account) = (self.id.scheduler_name(), &self.share.carrier.account);
+    pub(super) fn submit_line(&self, app: &App, ask: &Ask, booking: &Name) -> Option<String> {
+        let account = &self.share.carrier.account;
         let scheduler = &app.cluster(&self.share.cluster)?.scheduler;
         match ask {
-            Ask::Reservation { partition, .. } => Some(scheduler.submit_line(account, Some((&name, partition)))),
+            Ask::Reservation(ask) => Some(scheduler.submit_line(account, Some((booking, ask.partitions.first()?)))),
             Ask::Boost { jobs, .. } if !jobs.is_empty() => None,
             _ => self.share.id.map(|_| scheduler.submit_line(account, None)),
         }
@@ -70,60 +71,48 @@ pub async fn grant(
         share.0
     );
     done.execute(&mut *db).await?;
-    let (owner, provisions) = (request.owner.id, &request.provisions);
-    grants::give(
-        db,
-        app,
-        NewGrant {
-            request: request.id,
-            linked_to: None,
-            cluster: &on.cluster,
-            share,
-            owner,
-            ask: &terms.ask,
-            window,
-            provisions,
-        },
-    )
-    .await?;
-
-    if request.grant.is_some() {
-        grants::end_linked(db, app, request.id, &format!("Request #{}, which it belongs to, was amended.", request.id))
-            .await?;
-    }
-    for link in &terms.links {
-        let linked = Terms {
-            starts_at: Some(window.starts_at),
-            ask: Ask::Exception { scope: link.scope, amounts: link.amounts.clone() },
-            links: Vec::new(),
-            ..*terms
-        };
-        let (id, share) = store_linked(db, app, request, link, &linked).await?;
-        let linked_to = Some(request.id);
-        grants::give(
-            db,
-            app,
-            NewGrant {
-                request: id,
-                linked_to,
-                cluster: &on.cluster,
-                share,
-                owner,
-                ask: &linked.ask,
-                window,
-                provisions,
-            },
-        )
+    let (cluster, owner, provisions) = (&*on.cluster, request.owner.id, &request.provisions);
+    grants::give(db, app, NewGrant { request: request.id, linked_to: None, cluster, share, owner, terms, provisions })
         .await?;
-    }
+    link_exceptions(db, app, request, terms).await?;
 
-    let submit = request.submit_line(app, &terms.ask).map(|line| format!("Submit jobs with: {line}"));
-    let closing = submit.into_iter().chain([request.kind.at_the_end().into()]).chain(provisions.in_words()).join("\n");
-    notice
-        .closing(closing)
-        .except(actor.user_id())
-        .send(db, app.now(), app.zone(), request.id, &[Audience::Requesters, Audience::Participants])
-        .await
+    let name = request.id.scheduler_name(terms.occurrences(app.now()).first().and_then(|first| first.day));
+    let submit = request.submit_line(app, &terms.ask, &name).map(|line| format!("Submit jobs with: {line}"));
+    let by_day = terms
+        .ask
+        .series()
+        .map(|_| "Each occurrence has its own name, which ends with the day that it was planned for.".into());
+    let closing = submit
+        .into_iter()
+        .chain(by_day)
+        .chain([request.kind.at_the_end().into()])
+        .chain(provisions.in_words())
+        .join("\n");
+    let notice = notice.closing(closing).except(actor.user_id()).inviting_if(request.kind == Kind::Reservation);
+    notice.send(db, app.now(), app.zone(), request.id, &[Audience::Requesters, Audience::Participants]).await
+}
+
+/// One exception for each link and each occurrence, so that no limit stays raised in between.
+async fn link_exceptions(db: &mut PgConnection, app: &App, request: &Request, terms: &Terms) -> Result<()> {
+    let (now, owner) = (app.now(), request.owner.id);
+    let wanted = terms.occurrences(now).into_iter().map(|one| one.window).cartesian_product(&terms.links).collect_vec();
+    let serves = |old: &Linked, (window, link): &(Window, &Link)| {
+        (old.owner, &old.link, old.window.rest(now)) == (owner, *link, Some(*window))
+    };
+    let mut kept = Vec::new();
+    if request.grant.is_some() {
+        let why = format!("Request #{}, which it belongs to, was amended.", request.id);
+        grants::end_linked(db, app, request.id, |old| !wanted.iter().any(|new| serves(old, new)), &why).await?;
+        kept = grants::linked(db, request.id, now).await?;
+    }
+    for &(window, link) in wanted.iter().filter(|new| !kept.iter().any(|old| serves(old, new))) {
+        let ask = Ask::Exception { scope: link.scope, amounts: link.amounts.clone() };
+        let terms = &Terms { starts_at: Some(window.starts_at), ends_at: window.ends_at, ask, links: Vec::new() };
+        let (id, share) = store_linked(db, app, request, link, terms).await?;
+        let (cluster, linked_to, provisions) = (&*request.share.cluster, Some(request.id), &Provisions::default());
+        grants::give(db, app, NewGrant { request: id, linked_to, cluster, share, owner, terms, provisions }).await?;
+    }
+    Ok(())
 }
 
 /// A linked exception is a request of its own, so that its share's group sees it on record.
@@ -156,16 +145,4 @@ async fn store_linked(
         .write(db, app.now())
         .await?;
     Ok((stored.id, stored.share))
-}
-
-/// The limits that a request's linked exceptions raise now.
-pub async fn live_links(db: &mut PgConnection, id: RequestId) -> Result<Vec<Link>> {
-    let rows = sqlx::query!(
-        "SELECT s.name, g.ask FROM grants g JOIN shares s ON s.id = g.share_id WHERE g.linked_to = $1 AND g.ended_at IS NULL",
-        id.0
-    );
-    let link = |share, ask| {
-        if let Ask::Exception { scope, amounts } = ask { Some(Link { share, scope, amounts }) } else { None }
-    };
-    Ok(rows.fetch_all(db).await?.into_iter().filter_map(|row| link(row.name, row.ask.0)).collect())
 }

@@ -9,9 +9,13 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::Request;
+use super::node_input::Inventory;
+use super::series_input::WindowInput;
 use crate::values::text::{given, grouped, list};
 use crate::values::time::{self, Edge};
-use crate::values::{Action, AmountsInput, Ask, BudgetInput, JobId, Kind, Name, Problems, Scope, Terms, Time, Typed};
+use crate::values::{
+    Action, AmountsInput, Ask, BudgetInput, JobId, Kind, Name, NodeAsk, Problems, Scope, Terms, Time, Typed,
+};
 
 const MOST_NAMED: usize = 1000;
 pub const FURTHEST_END: TimeDelta = TimeDelta::days(5 * 366);
@@ -29,6 +33,23 @@ pub struct RequestInput {
     pub partition: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nodes: Option<Typed>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpus: Option<Typed>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cores: Option<Typed>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node_type: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node_names: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub whole_cluster: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repeat: Option<String>,
+    /// This and `moves` name an occurrence by the day for which it is planned.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skip: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub moves: Option<BTreeMap<String, WindowInput>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub users: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -84,6 +105,10 @@ pub(super) struct Reading<'a> {
     pub members: &'a [Name],
     /// Lowest first.
     pub levels: &'a [Name],
+    /// For a reservation.
+    pub inventory: Option<&'a Inventory<'a>>,
+    /// The terms that this edits.
+    pub previous: Option<&'a Terms>,
     pub zone: Tz,
     pub now: Time,
 }
@@ -107,10 +132,11 @@ impl Request {
                         (Some(self.share.group.clone()), Some(self.share.cluster.to_string()));
                 }
             }
-            Ask::Reservation { partition, nodes, users, raise_limits } => {
-                input.raise_limits = raise_limits.then_some(true);
-                (input.partition, input.nodes) = (Some(partition.to_string()), Some(Typed::of(nodes)));
-                input.users = Some(users.iter().map(Name::to_string).collect());
+            Ask::Reservation(ask) => {
+                input.fill_nodes(ask);
+                ask.series.iter().for_each(|series| input.fill_series(series, zone));
+                input.raise_limits = ask.raise_limits.then_some(true);
+                input.users = Some(ask.users.iter().map(Name::to_string).collect());
             }
             Ask::Boost { jobs, level } => {
                 input.jobs = (!jobs.is_empty()).then(|| jobs.iter().map(Typed::of).collect());
@@ -132,7 +158,7 @@ impl RequestInput {
     pub(super) fn terms(&self, reading: &Reading, problems: &mut Problems) -> Option<Terms> {
         self.refuse_fields_of_other_kinds(reading.kind, problems);
         let ask = match reading.kind {
-            Kind::Reservation => self.reservation(reading.owner, problems),
+            Kind::Reservation => self.reservation(reading, problems),
             Kind::Boost => self.boost(reading.levels, problems),
             Kind::Exception => self.exception(problems),
             Kind::Allocation => self.allocation(reading.members, problems),
@@ -145,28 +171,41 @@ impl RequestInput {
         }
         let starts_at = given(&self.starts_at).map(|text| time::parse(text, reading.zone, Edge::Start)).transpose();
         let starts_at = problems.check("starts_at", starts_at);
+        let repeats = reading.kind == Kind::Reservation && given(&self.repeat).is_some();
         let ends_at = given(&self.ends_at).ok_or_else(|| "Enter the date on which it ends.".to_owned());
         let ends_at = ends_at.and_then(|text| match time::parse(text, reading.zone, Edge::End)? {
             end if starts_at.flatten().is_some_and(|start| end <= start) => {
                 Err("The end must be after the start.".into())
             }
-            end if end <= reading.now => {
+            end if end <= reading.now && !repeats => {
                 Err(format!("The end must be in the future. It is now {}.", time::show(reading.now, reading.zone)))
             }
             end if end > reading.now + FURTHEST_END => Err("The end must be within five years.".into()),
             end => Ok(end),
         });
+        let (ends_at, starts_at) = (problems.check("ends_at", ends_at)?, starts_at?);
+        if !repeats {
+            let is_left_over = reading.previous.is_some_and(|terms| terms.ask.series().is_some());
+            if !is_left_over && (self.skip.iter().flatten().count() + self.moves.iter().flatten().count()) > 0 {
+                problems.add("repeat", "Only a reservation that repeats has occurrences to skip or move.");
+            }
+            return Some(Terms { ends_at, starts_at, ask: ask?, links: Vec::new() });
+        }
+        let series = self.series(reading, starts_at, ends_at, problems)?;
+        let (span, ask) = (series.span()?, NodeAsk { series: Some(series), ..ask?.nodes()?.clone() });
         Some(Terms {
-            ends_at: problems.check("ends_at", ends_at)?,
-            starts_at: starts_at?,
-            ask: ask?,
+            starts_at: Some(span.starts_at),
+            ends_at: span.ends_at,
+            ask: Ask::Reservation(ask),
             links: Vec::new(),
         })
     }
 
     fn refuse_fields_of_other_kinds(&self, kind: Kind, problems: &mut Problems) {
         let own = match kind {
-            Kind::Reservation => "partition nodes users raise_limits",
+            Kind::Reservation => {
+                "partition nodes gpus cores node_type node_names whole_cluster users raise_limits repeat skip moves"
+            }
             Kind::Boost => "jobs level",
             Kind::Exception => "ceiling per_member",
             Kind::Allocation => {
@@ -187,24 +226,16 @@ impl RequestInput {
         }
     }
 
-    fn reservation(&self, owner: &Name, problems: &mut Problems) -> Option<Ask> {
-        let partition = given(&self.partition).map_or(Err("Choose a partition.".into()), Name::parse);
-        let partition = problems.check("partition", partition);
-        let nodes = self.nodes.as_ref().and_then(|nodes| nodes.count().ok()).filter(|nodes| *nodes > 0);
-        let nodes =
-            problems.check("nodes", nodes.ok_or_else(|| "Enter how many nodes, as a whole number like 2.".into()));
+    fn reservation(&self, reading: &Reading, problems: &mut Problems) -> Option<Ask> {
+        let ask = self.node_ask(reading.inventory?, problems);
         let users = match &self.users {
-            None => Ok(vec![owner.clone()]),
+            None => Ok(vec![reading.owner.clone()]),
             Some(users) => {
                 named(users, "Choose at least one person who may use the nodes.", |login| Name::identifier(login))
             }
         };
-        Some(Ask::Reservation {
-            users: problems.check("users", users)?,
-            partition: partition?,
-            nodes: nodes?,
-            raise_limits: self.raise_limits == Some(true),
-        })
+        let users = problems.check("users", users)?;
+        Some(Ask::Reservation(NodeAsk { users, raise_limits: self.raise_limits == Some(true), ..ask? }))
     }
 
     fn boost(&self, levels: &[Name], problems: &mut Problems) -> Option<Ask> {

@@ -1,9 +1,11 @@
 //! Requests of every kind, and the one workflow that takes them from a form to a grant.
 
 mod allocation_input;
+mod alternatives;
 mod assess;
 mod assess_allocation;
 mod assess_limits;
+mod assess_reservation;
 pub mod attachments;
 mod check;
 mod closing;
@@ -11,11 +13,17 @@ mod deciding;
 mod examine;
 mod filing;
 mod granting;
+mod impact;
 mod input;
 mod lists;
+mod node_input;
+pub mod occurrences;
+mod offers;
 mod options;
 mod request;
 mod ruling;
+mod series_input;
+mod slots;
 mod steps;
 mod storing;
 mod view;
@@ -27,7 +35,10 @@ pub use deciding::{Basis, Verdict, approve, decline, preview_approval, preview_a
 pub use filing::{Filing, Preview, edit, file, preview};
 pub use input::{FURTHEST_END, RequestInput};
 pub use lists::{Filter, Mine, Review, ReviewFilter, list, mine, review};
-pub use options::{FormOptions, Person, earliest, form_options};
+pub use offers::{Offer, tell_of_losses, tell_of_lost_nodes};
+pub use options::{FormOptions, Person, form_options};
 pub use request::{Granted, Request, get};
+pub use series_input::WindowInput;
+pub use slots::{Slot, earliest, later_within_rules};
 pub use view::{Abilities, RequestView, view};
-pub use waiting::{lapse_overdue, nudge_approvers};
+pub use waiting::{lapse_overdue, nudge_approvers, reservations as waiting_reservations};

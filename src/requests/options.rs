@@ -1,18 +1,13 @@
 //! What a request form can offer, so that it asks only what Berth cannot know.
 
-use chrono::{SubsecRound, TimeDelta};
-
-use super::{assess, check, filing};
+use super::{check, filing};
 use crate::access::Actor;
 use crate::app::App;
 use crate::capacity::{self, Partition};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::grants::chain::{Chain, Whose};
 use crate::jobs::{self, WaitingJob};
-use crate::values::time::{self, Edge};
-use crate::values::{Amounts, Kind, Name, Problems, Typed, Window};
-
-const LONGEST_SLOT_HOURS: f64 = 24.0 * 366.0;
+use crate::values::{Amounts, Kind, Name};
 
 pub struct Person {
     pub login: Name,
@@ -72,7 +67,11 @@ pub async fn form_options(
     let owner = members.iter().find(|member| *member.login == *owner).map(|member| &member.cluster_login);
     let root = Name::root();
     match (kind, owner) {
-        (Kind::Reservation, _) => options.partitions = capacity::partitions(db, &share.cluster).await?,
+        (Kind::Reservation, _) => {
+            let settings = &app.require_cluster(&share.cluster)?.settings;
+            options.partitions = capacity::partitions(db, app, &share.cluster).await?;
+            options.partitions.retain(|partition| settings.is_reservable(&partition.name));
+        }
         (Kind::Boost, Some(owner)) => {
             options.waiting_jobs = jobs::waiting(db, &share.cluster, &share.carrier.account, owner).await?
         }
@@ -88,36 +87,4 @@ pub async fn form_options(
     options.members = members.into_iter().map(|member| Person { login: member.login, name: member.name }).collect();
     options.share = Some(share.name);
     Ok(options)
-}
-
-/// The first window of `hours` with that many nodes free, from `after` or now.
-pub async fn earliest(
-    app: &App,
-    actor: &Actor,
-    cluster: &str,
-    partition: &str,
-    nodes: &Typed,
-    hours: &Typed,
-    after: Option<&str>,
-) -> Result<Window> {
-    app.cluster(cluster).ok_or(Error::NotFound)?;
-    let mut problems = Problems::default();
-    let nodes = nodes.count().ok().filter(|nodes| *nodes > 0).ok_or_else(|| "Give a whole number above 0.".into());
-    let nodes = problems.check("nodes", nodes);
-    let hours = hours.0.parse::<f64>().ok().filter(|hours| (1.0 / 60.0..=LONGEST_SLOT_HOURS).contains(hours));
-    let hours = problems.check("hours", hours.ok_or_else(|| "Give a number of hours, from a minute to a year.".into()));
-    let after = problems.check("after", after.map(|text| time::parse(text, actor.zone, Edge::Start)).transpose());
-    let ((nodes, hours), after) = problems.finish(nodes.zip(hours).zip(after))?;
-
-    let now = app.now().trunc_subsecs(0);
-    let starts_at = after.map_or(now, |after| after.max(now));
-    if starts_at > now + super::input::FURTHEST_END {
-        return Err(Error::invalid("after", "Give a time within five years."));
-    }
-    let wanted = Window { starts_at, ends_at: starts_at + TimeDelta::seconds((hours * 3600.0).round() as i64) };
-    let db = &mut *app.db.acquire().await?;
-    assess::require_partition(db, cluster, partition, nodes).await?;
-    let plan = capacity::load(db, app.zone(), cluster, partition, wanted, None).await?;
-    plan.earliest(nodes, wanted)
-        .ok_or_else(|| Error::conflict("Too few nodes are in service or free in the coming year."))
 }

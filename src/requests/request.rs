@@ -39,8 +39,12 @@ pub struct Granted {
     /// The scheduler's words, or a remark.
     pub detail: String,
     pub retry_at: Option<Time>,
+    /// This, `nodes` and the status of a series are those of its present or next occurrence.
     pub scheduler_name: Option<Name>,
     pub nodes: Option<Vec<Name>>,
+    /// An occurrence that is not over has lost nodes.
+    pub is_degraded: bool,
+    pub used_percent: Option<f64>,
 }
 
 pub struct Request {
@@ -84,12 +88,8 @@ impl Request {
         let Granted { status, ask, .. } = self.grant.as_ref()?;
         let links =
             self.approved.iter().filter(|_| !self.is_amending()).flat_map(|terms| terms.links.clone()).collect();
-        Some(Terms {
-            starts_at: Some(status.window.starts_at),
-            ends_at: status.window.ends_at,
-            ask: ask.clone(),
-            links,
-        })
+        let window = ask.series().and_then(|series| series.span()).unwrap_or(status.window);
+        Some(Terms { starts_at: Some(window.starts_at), ends_at: window.ends_at, ask: ask.clone(), links })
     }
 
     /// What an edit starts from.
@@ -190,7 +190,12 @@ pub(super) async fn lock(db: &mut PgConnection, actor: &Actor, id: RequestId, no
     sqlx::query!("SELECT FROM requests WHERE id = $1 FOR NO KEY UPDATE", id.0).execute(&mut *db).await?;
     let request = find(db, actor, id, now).await?;
     actor.require_write()?;
-    Ok(request)
+    if request.kind != Kind::Reservation {
+        return Ok(request);
+    }
+    // Berth itself changes a reservation's grant under this lock alone.
+    crate::capacity::lock(db, &request.share.cluster).await?;
+    reload(db, id, now).await
 }
 
 /// In the order of `ids`. The caller has checked who may see them.
@@ -204,16 +209,23 @@ pub(super) async fn load(db: &mut PgConnection, ids: &[RequestId], now: Time) ->
                   coalesce(s.name, r.new_share) AS "share!: Name", coalesce(s.account, r.new_share) AS "account!: Name", s.qos, gr.name AS group,
                   f.login AS filer_login, f.name AS filer_name, o.login, o.cluster_login, o.name,
                   g.starts_at AS "starts_at?", g.ends_at AS "ends_at?", g.ended_at, g.settled_at, g.retry_at, g.ask AS "ask?", g.owner_id AS "holder?",
-                  g.sync AS "sync?", g.detail AS "detail?", v.scheduler_name AS "scheduler_name?", v.nodes AS "nodes?"
+                  g.sync AS "sync?", g.detail AS "detail?", b.name AS "scheduler_name?: Name", b.nodes AS "nodes?: Vec<Name>",
+               b.is_degraded, b.used_percent, b.next_start, b.next_end
            FROM requests r LEFT JOIN shares s ON s.id = r.share_id JOIN groups gr ON gr.id = r.group_id
            JOIN users f ON f.id = r.filed_by JOIN users o ON o.id = r.owner_id
-           LEFT JOIN grants g ON g.request_id = r.id LEFT JOIN reservations v ON v.request_id = r.id
+           LEFT JOIN grants g ON g.request_id = r.id LEFT JOIN LATERAL (
+               SELECT name, nodes, bool_or(is_live AND lost <> '{}') OVER () AS is_degraded, avg(used_percent) OVER () AS used_percent,
+                   CASE WHEN is_live THEN starts_at END AS next_start, CASE WHEN is_live THEN ends_at END AS next_end
+               FROM bookings, LATERAL (SELECT ended_at IS NULL AND ends_at > $2 AS is_live) live
+               WHERE g.kind = 'reservation' AND request_id = r.id ORDER BY next_start, ends_at DESC LIMIT 1) b ON true
            WHERE r.id = ANY($1) ORDER BY array_position($1, r.id)"#,
         ids as _,
+        now,
     );
     let requests = rows.fetch_all(db).await?.into_iter().map(|row| {
         let grant = || {
-            let window = Window { starts_at: row.starts_at?, ends_at: row.ends_at? };
+            let window =
+                Window { starts_at: row.next_start.or(row.starts_at)?, ends_at: row.next_end.or(row.ends_at)? };
             Some(Granted {
                 status: Grant::at(now, row.kind, window, row.ended_at, row.sync?, row.settled_at.is_some()),
                 ask: row.ask?.0,
@@ -222,6 +234,8 @@ pub(super) async fn load(db: &mut PgConnection, ids: &[RequestId], now: Time) ->
                 retry_at: row.retry_at,
                 scheduler_name: row.scheduler_name,
                 nodes: row.nodes,
+                is_degraded: row.is_degraded == Some(true),
+                used_percent: row.used_percent,
             })
         };
         let carrier = Carrier { account: row.account, qos: row.qos };

@@ -1,6 +1,6 @@
 //! Putting a request before the site's rules, with what they need to know of its surroundings.
 
-use itertools::Itertools;
+use crate::capacity::{self, Profile};
 use sqlx::PgConnection;
 
 use super::Request;
@@ -14,7 +14,8 @@ use crate::values::{Amounts, Ask, Hours, Time, Window};
 pub struct Surroundings {
     earlier: Vec<Earlier>,
     balance: [Option<f64>; 2],
-    reserved_percent: Option<[f64; 2]>,
+    /// The nodes that anyone has reserved, those that the owner has, and how many there are.
+    reserved: Option<([Profile; 2], usize)>,
 }
 
 impl Surroundings {
@@ -24,7 +25,6 @@ impl Surroundings {
         app: &App,
         subject: &Subject,
         ask: &Ask,
-        window: Window,
         old: Option<&Request>,
     ) -> Result<Self> {
         if !app.config.policy.looks_beyond_the_request() {
@@ -62,29 +62,23 @@ impl Surroundings {
             [left(row.budget.core_hours, row.spent.core_hours), left(row.budget.gpu_hours, row.spent.gpu_hours)]
         });
 
-        let Ask::Reservation { nodes, .. } = ask else { return Ok(Self { earlier, balance, reserved_percent: None }) };
-        let total = sqlx::query_scalar!(
-            r#"SELECT count(*) AS "count!" FROM nodes WHERE cluster = $1 AND partitions <> '{}'"#,
-            &*share.cluster
-        );
-        let total = total.fetch_one(&mut *db).await?.max(1) as f64;
-        let others = sqlx::query!(
-            r#"SELECT g.starts_at, g.ends_at, g.owner_id, cardinality(r.nodes) AS "nodes!" FROM grants g JOIN reservations r USING (request_id)
-               WHERE g.cluster = $1 AND g.kind = 'reservation' AND g.ended_at IS NULL AND g.ends_at > $2 AND g.starts_at < $3 AND g.request_id <> $4"#,
-            &*share.cluster,
-            window.starts_at,
-            window.ends_at,
-            own_id,
-        );
-        let others = others.fetch_all(db).await?;
-        let percent = |only_own: bool| {
-            let counted = others.iter().filter(|other| !only_own || other.owner_id == owner.id);
-            let changes =
-                counted.flat_map(|other| [(other.starts_at, other.nodes), (other.ends_at, -other.nodes)]).sorted();
-            let peak = changes.scan(0, |held, (_, change)| Some((*held += change, *held).1)).max().unwrap_or(0);
-            (f64::from(peak) + *nodes as f64) * 100.0 / total
+        if ask.nodes().is_none() {
+            return Ok(Self { earlier, balance, reserved: None });
+        }
+        let occupancy = capacity::load(db, app, &share.cluster).await?;
+        let profile = |only_own: bool| {
+            let others = occupancy
+                .booked()
+                .filter(|(request, holder, ..)| request.0 != own_id && (!only_own || *holder == owner.id));
+            others.map(|(_, _, window, nodes)| (window, nodes.len())).collect()
         };
-        Ok(Self { earlier, balance, reserved_percent: Some([percent(false), percent(true)]) })
+        let nodes = occupancy.nodes.iter().filter(|node| !node.partitions.is_empty()).count().max(1);
+        Ok(Self { earlier, balance, reserved: Some(([profile(false), profile(true)], nodes)) })
+    }
+
+    /// When the number of reserved nodes next changes.
+    pub fn next_release(&self, after: Time) -> Option<Time> {
+        self.reserved.iter().flat_map(|(profiles, _)| profiles).filter_map(|profile| profile.next_change(after)).min()
     }
 
     /// The case of a first filing, with no size or answers yet.
@@ -103,7 +97,10 @@ impl Surroundings {
             size: &NO_SIZE,
             hours: Hours::default(),
             balance: self.balance,
-            reserved_percent: self.reserved_percent,
+            partition: ask.nodes().and_then(|ask| ask.partitions.first()).map(|name| &**name),
+            reserved_percent: self.reserved.as_ref().zip(ask.nodes()).map(|((profiles, all), ask)| {
+                profiles.each_ref().map(|others| (others.peak(window) + ask.nodes) as f64 * 100.0 / *all as f64)
+            }),
             earlier: &self.earlier,
             answers: &[],
         }

@@ -2,6 +2,7 @@
 
 use super::assess::Assessment;
 use super::attachments::{self, Attachment};
+use super::occurrences::{self, OccurrenceView};
 use super::request::{self, Request};
 use super::{check, deciding, steps};
 use crate::access::Actor;
@@ -11,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::grants::chain::{Chain, Limits, Whose};
 use crate::grants::tasks::{self, Task};
 use crate::grants::{Sync, control};
-use crate::values::{Ask, Kind, Name, RequestId};
+use crate::values::{Ask, Kind, Name, RequestId, RequestState};
 
 const EARLIER_GRANTS: i64 = 5;
 
@@ -36,7 +37,8 @@ pub struct RequestView {
     /// For a granted exception that has not ended.
     pub limits: Option<Limits>,
     pub submit_line: Option<String>,
-    /// The exceptions that were granted with it.
+    pub occurrences: Vec<OccurrenceView>,
+    /// The exceptions that were granted with it, or with its next occurrence.
     pub linked: Vec<Request>,
     /// For an admin: what a person has to run for it, now and later.
     pub tasks: Vec<Task>,
@@ -80,6 +82,13 @@ pub async fn view(app: &App, actor: &Actor, id: RequestId) -> Result<RequestView
             assessed => assessed,
         });
     }
+    if let Some(terms) =
+        request.terms().filter(|_| request.kind == Kind::Reservation && request.state == RequestState::ChangesRequested)
+    {
+        // Whoever has to change it is shown what can be had.
+        assessment = Some(deciding::assess(db, app, actor, &request, terms, &mut Vec::new()).await)
+            .filter(|found| matches!(found, Err(Error::NodesTaken { .. })));
+    }
     if can.decide {
         let ids = sqlx::query_scalar!(
             "SELECT id FROM requests WHERE group_id = $1 AND state = 'approved' AND $2 ORDER BY id DESC LIMIT $3",
@@ -95,7 +104,8 @@ pub async fn view(app: &App, actor: &Actor, id: RequestId) -> Result<RequestView
     let (mut limits, mut submit_line, mut linked, mut tasks, mut writes_held) = Default::default();
     if let Some(grant) = request.grant.as_ref().filter(|grant| request.is_live() || grant.status.sync != Sync::Applied)
     {
-        submit_line = request.submit_line(app, &grant.ask).filter(|_| request.is_live());
+        let booking = grant.scheduler_name.clone().unwrap_or(id.scheduler_name(None));
+        submit_line = request.submit_line(app, &grant.ask, &booking).filter(|_| request.is_live());
         if let (Ask::Exception { scope, .. }, true) = (&grant.ask, request.is_live()) {
             let whose = Whose {
                 cluster: &share.cluster,
@@ -106,7 +116,8 @@ pub async fn view(app: &App, actor: &Actor, id: RequestId) -> Result<RequestView
             limits = Some(Chain::load(db, whose, now).await?.limits(*scope).clone());
         }
         let ids = sqlx::query_scalar!(
-            "SELECT request_id FROM grants WHERE linked_to = $1 AND settled_at IS NULL ORDER BY 1",
+            "SELECT request_id FROM (SELECT request_id, rank() OVER (ORDER BY ends_at) FROM grants WHERE linked_to = $1 AND settled_at IS NULL) next
+             WHERE rank = 1 ORDER BY 1",
             id.0
         )
         .fetch_all(&mut *db)
@@ -119,6 +130,7 @@ pub async fn view(app: &App, actor: &Actor, id: RequestId) -> Result<RequestView
     }
     let attachments = attachments::list(db, id).await?;
     Ok(RequestView {
+        occurrences: occurrences::of(db, app, &request).await?,
         timeline,
         attachments,
         can,

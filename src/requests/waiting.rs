@@ -7,7 +7,9 @@ use crate::app::App;
 use crate::audit::{Entry, EntryKind};
 use crate::error::Result;
 use crate::notify::{Audience, Notice};
-use crate::values::{RequestState, Time, time};
+use crate::values::{RequestId, RequestState, Terms, Time, Window, time};
+use sqlx::PgConnection;
+use sqlx::types::Json;
 
 /// However urgent a request is, its approver gets this long.
 const SHORTEST_WAIT: TimeDelta = TimeDelta::hours(1);
@@ -27,6 +29,25 @@ fn escalation(app: &App, request: &Request, since: Time) -> Time {
 pub(super) fn next_nudge(app: &App, request: &Request, since: Time, escalated: bool) -> Time {
     let reminder = app.config.policy.remind_after.after(app.now(), app.calendar());
     if escalated { reminder } else { reminder.min(escalation(app, request, since)) }
+}
+
+/// The requests for nodes that wait for a decision and reach into `window`, the oldest first.
+pub async fn reservations(
+    db: &mut PgConnection,
+    cluster: &str,
+    window: Window,
+    now: Time,
+) -> Result<Vec<(RequestId, Terms)>> {
+    let waiting = sqlx::query!(
+        r#"SELECT id, coalesce(approved_terms, terms) AS "terms!: Json<Terms>" FROM requests
+           WHERE state IN ('awaiting_supervisor', 'awaiting_admin') AND cluster = $1 AND kind = 'reservation'
+               AND ends_at > $2 AND coalesce(starts_at, $4) < $3 ORDER BY id"#,
+        cluster,
+        window.starts_at.max(now),
+        window.ends_at,
+        now,
+    );
+    Ok(waiting.fetch_all(db).await?.into_iter().map(|row| (row.id, row.terms.0)).collect())
 }
 
 pub async fn nudge_approvers(app: &App) -> Result<()> {

@@ -76,9 +76,16 @@ pub enum Step {
         account: Name,
         login: Name,
     },
+    CreateMaintenance {
+        name: Name,
+        starts_at: Option<Time>,
+        ends_at: Time,
+        nodes: Vec<Name>,
+    },
+    /// With no `partition`, its nodes are in several.
     CreateReservation {
         name: Name,
-        partition: Name,
+        partition: Option<Name>,
         starts_at: Option<Time>,
         ends_at: Time,
         nodes: Vec<Name>,
@@ -86,7 +93,7 @@ pub enum Step {
     },
     UpdateReservation {
         name: Name,
-        partition: Name,
+        partition: Option<Name>,
         starts_at: Option<Time>,
         ends_at: Time,
         nodes: Vec<Name>,
@@ -133,6 +140,7 @@ impl Step {
             Self::SetDefaultAccount { .. } | Self::MoveJobs { .. } => 4,
             Self::RemoveMember { .. } | Self::DismissUser { .. } | Self::DeleteReservation { .. } => 5,
             Self::UpdateReservation { .. } | Self::CreateReservation { .. } => 6,
+            Self::CreateMaintenance { .. } => 7,
         }
     }
 }

@@ -6,10 +6,13 @@ use sqlx::PgConnection;
 use crate::access::Actor;
 use crate::app::App;
 use crate::audit::Entry;
-use crate::capacity;
+use crate::capacity::{self, Maintenance, bookings, windows};
 use crate::error::{Error, Result};
 use crate::grants::{self, Choice, Key, Record, Status, Value, control};
-use crate::values::{Carrier, Resource};
+use crate::notify::{Audience, Notice};
+use crate::values::{Carrier, Name, Resource, hostlist};
+
+const STANDS: &str = "It was changed by hand on the scheduler, and that change stands.";
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -78,19 +81,7 @@ async fn accept(
 ) -> Result<()> {
     let grant = record.grants.first().copied();
     match (key, observed, grant) {
-        (Key::Reservation { .. }, Value::Booking { window, nodes }, Some(id)) => {
-            sqlx::query!(
-                "UPDATE grants SET starts_at = $2, ends_at = $3, remind_at = ARRAY(SELECT at + ($3 - ends_at) FROM unnest(remind_at) at),
-                 ask = jsonb_set(ask, '{nodes}', to_jsonb($4::integer)), version = version + 1 WHERE request_id = $1",
-                id.0,
-                window.starts_at,
-                window.ends_at,
-                nodes.len() as i32,
-            )
-            .execute(&mut *db)
-            .await?;
-            return capacity::hold(db, cluster, id, nodes, *window).await;
-        }
+        (Key::Reservation { name }, _, _) => return accept_reservation(db, app, actor, cluster, name, observed).await,
         (Key::ReservationUser { login, .. }, Value::Absent, Some(id)) => {
             sqlx::query!(
                 "UPDATE grants SET ask = jsonb_set(ask, '{users}', (ask -> 'users') - u.login)
@@ -136,8 +127,7 @@ async fn accept(
         _ => {}
     }
     for id in &record.grants {
-        grants::end(db, app, *id, Some(actor), "It was changed by hand on the scheduler, and that change stands.")
-            .await?;
+        grants::end(db, app, *id, Some(actor), STANDS).await?;
     }
     Ok(())
 }
@@ -165,4 +155,34 @@ async fn accept_ceiling(
     .execute(db)
     .await?;
     Ok(())
+}
+
+async fn accept_reservation(
+    db: &mut PgConnection,
+    app: &App,
+    actor: &Actor,
+    cluster: &str,
+    name: &Name,
+    observed: &Value,
+) -> Result<()> {
+    capacity::lock(db, cluster).await?;
+    let mut maintenance = windows::coming(db, cluster, app.now()).await?;
+    maintenance.retain(|own| own.id.scheduler_name() == *name);
+    match (bookings::named(db, &[name]).await?.pop(), maintenance.pop(), observed) {
+        (Some(booking), _, Value::Booking { window, nodes }) => {
+            grants::reshape(db, app, cluster, &booking, (nodes, *window)).await?;
+            let notice =
+                Notice::new("Changed", format!("{} accepted a change on the scheduler to {name}.", actor.name));
+            let notice =
+                notice.closing(format!("It now has {}, {}.", hostlist::compress(nodes), window.show(app.zone())));
+            notice.inviting_if(true).send(db, app.now(), app.zone(), booking.request, &[Audience::Requesters]).await
+        }
+        (Some(booking), ..) => grants::give_back(db, app, cluster, (&booking, &[]), Some(actor), STANDS).await,
+        (_, Some(own), Value::Booking { window, nodes }) => {
+            let (starts_at, ends_at) = (window.starts_at, window.ends_at);
+            windows::store(db, &Maintenance { nodes: nodes.clone(), starts_at, ends_at, ..own }).await
+        }
+        (_, Some(own), _) => windows::store(db, &Maintenance { ended_at: Some(app.now()), ..own }).await,
+        _ => Ok(()),
+    }
 }

@@ -142,6 +142,20 @@ impl Amounts {
         list(named.map(|(resource, amount)| resource.quantity(resource.rounded(amount))))
     }
 
+    /// What nodes with this hardware are called, such as `64c-256g-8xrtx_4090`.
+    pub fn type_name(&self) -> String {
+        let amount = |resource| self.get(&resource).unwrap_or(0);
+        let typed = self.iter().filter_map(|(resource, amount)| match resource {
+            Resource::GpuType(name) => Some(format!("-{amount}x{name}")),
+            _ => None,
+        });
+        let gpus = match (typed.collect::<String>(), amount(Resource::Gpus)) {
+            (typed, gpus @ 1..) if typed.is_empty() => format!("-{gpus}xgpu"),
+            (typed, _) => typed,
+        };
+        format!("{}c-{}g{gpus}", amount(Resource::Cores), (amount(Resource::Memory) + MIB_PER_GIB / 2) / MIB_PER_GIB)
+    }
+
     /// Whether any amount here is above the other's.
     pub fn exceeds(&self, other: &Self) -> bool {
         self.iter().any(|(resource, amount)| amount > other.get(resource).unwrap_or(0))

@@ -16,12 +16,19 @@ macro_rules! ids {
     )*};
 }
 
-ids!(UserId, GroupId, ShareId, RequestId, JobId);
+ids!(UserId, GroupId, ShareId, RequestId, JobId, MaintenanceId);
 
 impl RequestId {
-    /// What its reservation is called on the scheduler.
+    /// What its reservation is called on the scheduler. Each occurrence of a series has its day in its name.
+    pub fn scheduler_name(self, day: Option<chrono::NaiveDate>) -> super::Name {
+        let day = day.map(|day| day.format("-%Y%m%d").to_string()).unwrap_or_default();
+        super::Name::parse(&format!("berth-{self}{day}")).expect("a valid name")
+    }
+}
+
+impl MaintenanceId {
     pub fn scheduler_name(self) -> super::Name {
-        super::Name::parse(&format!("berth-{self}")).expect("a valid name")
+        super::Name::parse(&format!("berth-maintenance-{self}")).expect("a valid name")
     }
 }
 

@@ -1,12 +1,12 @@
 //! What a request asks for, in checked values.
 
-use chrono::SubsecRound;
+use chrono::{NaiveDate, SubsecRound};
 use chrono_tz::Tz;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::text::{count, list};
-use super::{Action, Allocation, Amounts, JobId, Name, Time, Window, time};
+use super::{Action, Allocation, Amounts, JobId, Name, NodeAsk, Occurrence, Series, Time, Window, time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, sqlx::Type)]
 #[serde(rename_all = "snake_case")]
@@ -147,15 +147,7 @@ impl Scope {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Ask {
-    /// `users` are portal logins.
-    Reservation {
-        partition: Name,
-        nodes: u64,
-        users: Vec<Name>,
-        /// Also raise the limits that would keep the nodes from being filled.
-        #[serde(default)]
-        raise_limits: bool,
-    },
+    Reservation(NodeAsk),
     /// With no `jobs`, all of the owner's jobs in the share are covered, later ones too.
     Boost {
         jobs: Vec<JobId>,
@@ -172,7 +164,7 @@ pub enum Ask {
 impl Ask {
     pub fn kind(&self) -> Kind {
         match self {
-            Self::Reservation { .. } => Kind::Reservation,
+            Self::Reservation(_) => Kind::Reservation,
             Self::Boost { .. } => Kind::Boost,
             Self::Exception { .. } => Kind::Exception,
             Self::Allocation(_) => Kind::Allocation,
@@ -182,14 +174,14 @@ impl Ask {
     /// The people named in it besides its owner.
     pub fn users(&self) -> &[Name] {
         match self {
-            Self::Reservation { users, .. } | Self::Allocation(Allocation { users, .. }) => users,
+            Self::Reservation(NodeAsk { users, .. }) | Self::Allocation(Allocation { users, .. }) => users,
             _ => &[],
         }
     }
 
     pub fn title(&self) -> String {
         match self {
-            Self::Reservation { partition, nodes, .. } => format!("{} in {partition}", count(*nodes, "node")),
+            Self::Reservation(ask) => ask.title(),
             Self::Boost { jobs, level } => match jobs.as_slice() {
                 [] => format!("Boost all jobs ({level})"),
                 [job] => format!("Boost job {job} ({level})"),
@@ -199,6 +191,14 @@ impl Ask {
             Self::Exception { scope: Scope::PerMember, amounts } => format!("Own limit of {amounts}"),
             Self::Allocation(allocation) => allocation.title(),
         }
+    }
+
+    pub fn nodes(&self) -> Option<&NodeAsk> {
+        if let Self::Reservation(ask) = self { Some(ask) } else { None }
+    }
+
+    pub fn series(&self) -> Option<&Series> {
+        self.nodes()?.series.as_ref()
     }
 
     pub fn action(&self) -> Option<Action> {
@@ -231,7 +231,7 @@ impl std::fmt::Display for Link {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Terms {
-    /// `None` is "on approval".
+    /// `None` is "on approval". For a series, this and `ends_at` span all of it.
     pub starts_at: Option<Time>,
     /// For what is permanent, when the request lapses, which may be never.
     pub ends_at: Time,
@@ -248,6 +248,31 @@ impl Terms {
         Window { starts_at: self.starts_at.map_or(now, |start| start.max(now)), ends_at }
     }
 
+    /// What is left of each window at `now`, in order. Only a series has more than one.
+    pub fn occurrences(&self, now: Time) -> Vec<Occurrence> {
+        let Some(series) = self.ask.series() else { return vec![Occurrence { day: None, window: self.window(now) }] };
+        let left = |whole: Occurrence| Some(Occurrence { window: whole.window.rest(now)?, ..whole });
+        series.occurrences().into_iter().filter_map(left).collect()
+    }
+
+    /// The start and end that were asked for on one `day` of a series, or with `None` for what does not repeat.
+    pub fn times_of(&self, day: Option<NaiveDate>) -> Option<(Option<Time>, Time)> {
+        match self.ask.series() {
+            None => day.is_none().then_some((self.starts_at, self.ends_at)),
+            Some(series) => series.window_of(day?).map(|window| (Some(window.starts_at), window.ends_at)),
+        }
+    }
+
+    /// With the occurrence of `day`, or with `None` all of it, at another time.
+    pub fn moved(&self, day: Option<NaiveDate>, to: Window) -> Self {
+        let (mut terms, mut span) = (self.clone(), to);
+        if let (Ask::Reservation(NodeAsk { series: Some(series), .. }), Some(day)) = (&mut terms.ask, day) {
+            series.moved.insert(day, to);
+            span = series.span().unwrap_or(to);
+        }
+        Self { starts_at: Some(span.starts_at), ends_at: span.ends_at, ..terms }
+    }
+
     pub fn is_permanent(&self) -> bool {
         self.ask.action().is_some_and(Action::is_permanent)
     }
@@ -257,13 +282,7 @@ impl Terms {
         let row = |label: &str, value: String| (label.to_owned(), value);
         let mut rows = match &self.ask {
             Ask::Allocation(allocation) => allocation.rows(),
-            Ask::Reservation { partition, nodes, users, .. } => {
-                vec![
-                    row("Nodes", nodes.to_string()),
-                    row("Partition", partition.to_string()),
-                    row("Users", list(users)),
-                ]
-            }
+            Ask::Reservation(ask) => ask.rows(zone),
             Ask::Boost { jobs, level } => {
                 let jobs = if jobs.is_empty() { "All of the owner's jobs in the share".into() } else { list(jobs) };
                 vec![row("Jobs", jobs), row("Level", level.to_string())]

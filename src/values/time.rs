@@ -30,6 +30,28 @@ impl Window {
         self.starts_at <= time && time < self.ends_at
     }
 
+    /// What is left of it at `now`, in whole seconds.
+    pub fn rest(&self, now: Time) -> Option<Self> {
+        (self.ends_at > now).then(|| Self { starts_at: self.starts_at.max(now.trunc_subsecs(0)), ..*self })
+    }
+
+    pub fn covers(&self, other: &Self) -> bool {
+        self.starts_at <= other.starts_at && other.ends_at <= self.ends_at
+    }
+
+    pub fn starting(&self, starts_at: Time) -> Self {
+        Self { starts_at, ends_at: starts_at + self.length() }
+    }
+
+    /// Up to `ended_at`, if it was ended early. Empty if that was before its start.
+    pub fn until(&self, ended_at: Option<Time>) -> Self {
+        Self { ends_at: ended_at.map_or(self.ends_at, |end| end.clamp(self.starts_at, self.ends_at)), ..*self }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.ends_at <= self.starts_at
+    }
+
     pub fn hours(&self) -> f64 {
         self.length().as_seconds_f64() / 3600.0
     }
@@ -46,7 +68,10 @@ impl Window {
     }
 
     pub fn show(&self, zone: Tz) -> String {
-        format!("{} to {}", show(self.starts_at, zone), show_end(self.ends_at, zone))
+        let (start, end) = (show(self.starts_at, zone), show_end(self.ends_at, zone));
+        // Within one day, the date is said once.
+        let clock = end.split_once(", ").filter(|(date, _)| start.starts_with(date)).map(|(_, clock)| clock);
+        format!("{start} to {}", clock.unwrap_or(&end))
     }
 }
 
@@ -100,6 +125,13 @@ pub fn both_offsets(text: &str, zone: Tz) -> Option<[String; 2]> {
         LocalResult::Ambiguous(first, second) => Some([first, second].map(|time| time.format("%:z").to_string())),
         _ => None,
     }
+}
+
+/// For a time that nobody typed: one that the clocks skip is an hour later, and one that happens twice is the first.
+pub fn nearest(local: NaiveDateTime, zone: Tz) -> Option<Time> {
+    let found =
+        [0, 1].into_iter().find_map(|hours| zone.from_local_datetime(&(local + TimeDelta::hours(hours))).earliest());
+    found.map(|time| time.to_utc())
 }
 
 pub fn start_of_day(date: NaiveDate, zone: Tz) -> Option<Time> {

@@ -79,6 +79,12 @@ impl Form {
         }
     }
 
+    /// The days of the occurrences that it moves.
+    pub fn moved_days(&self) -> Option<String> {
+        let days = self.values.iter().filter_map(|(name, _)| name.strip_prefix("moves.")?.strip_suffix(".starts_at"));
+        Some(crate::values::text::list(days)).filter(|days| !days.is_empty())
+    }
+
     /// Whether an admin could get past its problems by overriding a rule.
     pub fn breaks_a_rule(&self) -> bool {
         self.problems.0.iter().any(|problem| problem.rule) || self.given("override").is_some()
@@ -160,6 +166,10 @@ impl Form {
 
     pub fn remove(&mut self, name: &str) {
         self.values.retain(|(key, _)| key != name);
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&str) -> bool) {
+        self.values.retain(|(name, _)| keep(name));
     }
 
     pub fn only(mut self, names: &[&str]) -> Self {

@@ -16,7 +16,8 @@ use crate::people::secrets::{self, SecretKind};
 pub type Reply = Result<Response, Failure>;
 
 /// What a redirect can have the next page confirm, as `?done=`. Fixed texts, so that a link cannot put words in Berth's mouth.
-const CONFIRMATIONS: [(&str, &str); 12] = [
+const CONFIRMATIONS: [(&str, &str); 13] = [
+    ("given-back", "Thank you. It is free for others again."),
     ("adopted", "The accounts are adopted. A roster can now add people's names, addresses and roles."),
     ("imported", "The roster is imported."),
     ("saved", "Saved."),

@@ -5,6 +5,7 @@ mod admin;
 mod assets;
 mod calendar;
 mod charts;
+mod feeds;
 mod field;
 mod form;
 mod frame;
@@ -39,6 +40,7 @@ pub enum Mode {
 pub fn routes(app: &App, mode: Mode) -> anyhow::Result<Router<App>> {
     let parts = [
         account::routes(),
+        feeds::routes(),
         joining::routes(),
         stand_ins::routes(),
         requests::routes(),

@@ -73,6 +73,7 @@ impl Badge {
                 (Some((GrantState::Ended, Sync::Failing)), _) => ("Take-back failing", "bad"),
                 (Some((_, Sync::Failing)), _) => ("Failing", "bad"),
                 (Some((_, Sync::Drifted)), _) => ("Changed by hand", "bad"),
+                (Some(_), _) if request.grant.as_ref().is_some_and(|grant| grant.is_degraded) => ("Degraded", "warn"),
                 (Some((GrantState::Scheduled, _)), _) => ("Scheduled", "info"),
                 (Some((GrantState::Active, Sync::Applied)), _) => ("In force", "good"),
                 (Some((GrantState::Active, Sync::Pending)), _) => ("Being applied", "info"),
@@ -139,7 +140,10 @@ impl<'a> RequestRows<'a> {
                     format!("since {}", times.at(&grant.status.window.starts_at))
                 }
                 GrantState::Active => format!("until {}", times.end(&grant.status.window.ends_at)),
-                GrantState::Ended => format!("ended {}", times.end(&grant.status.window.ends_at)),
+                GrantState::Ended => {
+                    let used = grant.used_percent.map(|percent| format!(" · {percent:.0}% used")).unwrap_or_default();
+                    format!("ended {}{used}", times.end(&grant.status.window.ends_at))
+                }
             },
             (None, Some(terms)) if request.state.is_open() => match &terms.starts_at {
                 Some(start) => format!("wanted from {}", times.at(start)),

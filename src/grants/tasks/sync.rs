@@ -43,6 +43,9 @@ pub async fn sync(
             (None, Some(account)) => {
                 (format!("Bring the account {account} in line"), None, Some(account.clone()), false)
             }
+            (None, None) if lane == Lane::Reservations => {
+                ("Bring the maintenance windows in line".into(), None, None, false)
+            }
             (None, None) if lane == Lane::Accounts => ("Set the limit on each person's jobs".into(), None, None, false),
             (None, None) => ("Take back leftover priority points".into(), None, None, true),
         };

@@ -161,11 +161,21 @@ impl State {
                 }
                 self.account(&account)?.members.remove(&login).ok_or("Nothing deleted")?;
             }
+            Step::CreateMaintenance { name, starts_at, ends_at, nodes } => self.reservations.push(Reservation {
+                name: name.to_string(),
+                window: Window { starts_at: starts_at.unwrap_or(now), ends_at },
+                nodes,
+                users: vec![Name::root()],
+                repeat: None,
+                is_maintenance: true,
+            }),
             Step::CreateReservation { name, starts_at, ends_at, nodes, users, .. } => {
                 self.require_known(&users)?;
                 let window = Window { starts_at: starts_at.unwrap_or(now), ends_at };
                 let clashes = |other: &Reservation| {
-                    other.window.overlaps(&window) && other.nodes.iter().any(|n| nodes.contains(n))
+                    !other.is_maintenance
+                        && other.window.overlaps(&window)
+                        && other.nodes.iter().any(|n| nodes.contains(n))
                 };
                 if self.reservations.iter().any(clashes) {
                     return Err("Requested reservation overlaps with another reservation");

@@ -64,18 +64,28 @@ pub fn words(step: &Step, cluster: &Name, boost_with: BoostWith) -> Vec<String> 
         Step::RemoveMember { account, login } => {
             format!("sacctmgr -i delete user where name={login} cluster={cluster} account={account}")
         }
+        // Jobs that already run carry on.
+        Step::CreateMaintenance { name, starts_at, ends_at, nodes } => format!(
+            "scontrol create reservation ReservationName={name} StartTime={} EndTime={} Nodes={} Users=root \
+             Flags=MAINT,IGNORE_JOBS",
+            starts_at.map_or("now".into(), epoch),
+            epoch(*ends_at),
+            hostlist::compress(nodes),
+        ),
         Step::CreateReservation { name, partition, starts_at, ends_at, nodes, users } => format!(
-            "scontrol create reservation ReservationName={name} StartTime={} EndTime={} PartitionName={partition} \
+            "scontrol create reservation ReservationName={name} StartTime={} EndTime={} {} \
              Nodes={} Users={} Flags=NO_HOLD_JOBS_AFTER_END",
             starts_at.map_or("now".into(), epoch),
             epoch(*ends_at),
+            in_partition(partition),
             hostlist::compress(nodes),
             list(users),
         ),
         Step::UpdateReservation { name, partition, starts_at, ends_at, nodes } => format!(
-            "scontrol update ReservationName={name} {} EndTime={} PartitionName={partition} Nodes={}",
+            "scontrol update ReservationName={name} {} EndTime={} {} Nodes={}",
             starts_at.map(|start| format!("StartTime={}", epoch(start))).unwrap_or_default(),
             epoch(*ends_at),
+            in_partition(partition),
             hostlist::compress(nodes),
         ),
         Step::AdmitUser { reservation, login } => {
@@ -92,6 +102,10 @@ pub fn words(step: &Step, cluster: &Name, boost_with: BoostWith) -> Vec<String> 
         },
     };
     line.split_whitespace().map(str::to_owned).collect()
+}
+
+fn in_partition(partition: &Option<Name>) -> String {
+    partition.as_ref().map(|partition| format!("PartitionName={partition}")).unwrap_or_default()
 }
 
 fn only_qos(qos: &Name) -> String {

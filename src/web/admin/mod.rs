@@ -2,6 +2,7 @@
 
 mod clusters;
 mod drift;
+mod maintenance;
 mod moving_in;
 mod records;
 mod tasks;
@@ -22,6 +23,7 @@ pub fn routes() -> Router<App> {
         .merge(records::routes())
         .merge(tasks::routes())
         .merge(drift::routes())
+        .merge(maintenance::routes())
         .merge(moving_in::routes())
 }
 
@@ -40,6 +42,7 @@ impl Tabs {
             ("/admin", "Clusters"),
             ("/admin/tasks", "Tasks"),
             ("/admin/drift", "Drift"),
+            ("/admin/maintenance", "Maintenance"),
             ("/admin/users", "Users"),
             ("/admin/audit", "Audit trail"),
         ];

@@ -13,13 +13,14 @@ use itertools::Itertools;
 use super::field::Choice;
 use super::form::Form;
 use super::frame::Reply;
+use super::requests::node_fields;
 use super::session::Visit;
 use crate::app::App;
-use crate::capacity::{self, Hold, Holder, Particulars, Timeline, Wish};
+use crate::capacity::{self, Hold, Holder, NodeType, Particulars, Timeline, Wish};
 use crate::error::Error;
-use crate::requests;
+use crate::requests::{self, RequestInput, Slot};
 use crate::values::text::count;
-use crate::values::{Name, Time, Typed, Window, hostlist, time};
+use crate::values::{Name, Resource, Time, Typed, Window, hostlist, time};
 
 const MOST_LISTED: usize = 50;
 
@@ -36,7 +37,7 @@ struct Page<'a> {
     axis: Axis,
     timeline: Timeline,
     may_ask: bool,
-    slot: Option<Window>,
+    slot: Option<Slot>,
 }
 
 pub async fn show(Visit { app, actor }: Visit, mut form: Form) -> Reply {
@@ -54,9 +55,12 @@ pub async fn show(Visit { app, actor }: Visit, mut form: Form) -> Reply {
 
     let mut slot = None;
     if form.has("hours") {
-        let (nodes, hours) = (Typed::of(form.get("nodes")), Typed::of(form.get("hours")));
-        let after = time::exact(axis.window.starts_at);
-        match requests::earliest(&app, &actor, &cluster, form.get("partition"), &nodes, &hours, Some(&after)).await {
+        let input = node_fields::read(&form, RequestInput { cluster: Some(cluster.clone()), ..Default::default() });
+        let (hours, after) = (Typed::of(form.get("hours")), time::exact(axis.window.starts_at));
+        match requests::earliest(&app, &actor, &input, (&hours, Some(&after)), None)
+            .await
+            .map_err(node_fields::at_form_fields)
+        {
             Ok(found) => slot = Some(found),
             Err(error) => form = form.refused(error)?,
         }
@@ -93,7 +97,9 @@ impl Page<'_> {
     }
 
     fn partition_choices(&self) -> Vec<Choice> {
-        self.partitions().into_iter().map(Choice::plain).collect()
+        let is_open =
+            |name: &&Name| self.app.cluster(self.cluster).is_some_and(|cluster| cluster.settings.is_reservable(name));
+        self.partitions().into_iter().filter(is_open).map(Choice::plain).collect()
     }
 
     fn bands(&self, partition: &Name) -> Vec<Band<'_>> {
@@ -128,16 +134,40 @@ impl Page<'_> {
             .map(|(label, day)| (label, self.link(self.cluster, &day, &self.range)))
     }
 
-    fn form_link(&self, partition: &str) -> String {
-        let share = Form::of(serde_json::json!({"share": self.timeline.share}));
-        format!("/requests/new/reservation?{}", share.query_with("partition", partition))
+    /// `None` in a partition that cannot be reserved. With a `node_type`, the form keeps to it where there is a choice.
+    fn form_link(&self, partition: &Name, node_type: Option<&NodeType>) -> Option<String> {
+        self.app.cluster(self.cluster).filter(|cluster| self.may_ask && cluster.settings.is_reservable(partition))?;
+        let all = &self.timeline.node_types;
+        let node_type = node_type.filter(|_| all.iter().filter(|other| other.partition == *partition).count() > 1);
+        let node_type =
+            node_type.map(|own| node_fields::type_value(&own.hardware, all.iter().map(|other| &other.hardware)));
+        let fields = Form::of(serde_json::json!({"share": self.timeline.share, "node_type": node_type}));
+        Some(format!("/requests/new/reservation?{}", fields.query_with("partition", partition)))
     }
 
     /// A window that has begun is asked for from approval on.
-    fn ask_link(&self, partition: &str, window: &Window) -> String {
-        let at = |name, time: Time| format!("&{name}={}", time.format("%Y-%m-%dT%H:%M:%SZ"));
+    fn times_query(&self, window: &Window) -> String {
+        let at = |name, time: Time| format!("&{name}={}", time::exact(time));
         let start = if window.starts_at > self.now { at("starts_at", window.starts_at) } else { String::new() };
-        self.form_link(partition) + &start + &at("ends_at", window.ends_at)
+        start + &at("ends_at", window.ends_at)
+    }
+
+    fn slot_link(&self, slot: &Slot) -> Option<String> {
+        let asked = self.form.clone().only(&["unit", "node_type"]).query_with("nodes", self.form.get("nodes"));
+        Some(format!("{}&{asked}{}", self.form_link(slot.ask.only_partition()?, None)?, self.times_query(&slot.window)))
+    }
+
+    fn units(&self) -> Vec<Choice> {
+        node_fields::units(self.timeline.node_types.iter().any(|one| one.hardware.get(&Resource::Gpus).is_some()))
+    }
+
+    fn type_choices(&self) -> Vec<Choice> {
+        let partitions = self.timeline.node_types.chunk_by(|a, b| a.partition == b.partition);
+        node_fields::types(
+            &partitions
+                .map(|types| (&*types[0].partition, types.iter().map(|one| &one.hardware).collect()))
+                .collect_vec(),
+        )
     }
 
     fn stops(&self) -> String {

@@ -4,7 +4,7 @@ use axum::Router;
 use axum::extract::Path;
 use axum::routing::post;
 
-use super::outlook::Outlook;
+use super::outlook::{Chooser, Outlook};
 use super::{fields, show};
 use crate::app::App;
 use crate::error::Result;
@@ -27,10 +27,13 @@ pub async fn assess(visit: &Visit, id: RequestId, form: &Form) -> Result<Assessm
 }
 
 async fn outlook(visit: Visit, Path(id): Path<RequestId>, form: Form) -> Reply {
-    fragment(Outlook::new(assess(&visit, id, &form).await, visit.times(), None)?)
+    fragment(Outlook::new(assess(&visit, id, &form).await, visit.times(), None)?.chosen_by(Chooser::Approver))
 }
 
-async fn decide(visit: Visit, Path(id): Path<RequestId>, form: Form) -> Reply {
+async fn decide(visit: Visit, Path(id): Path<RequestId>, mut form: Form) -> Reply {
+    if fields::take_alternative(&mut form, visit.actor.zone) {
+        form.set("action", "check");
+    }
     let (Visit { app, actor }, note) = (&visit, form.get("note"));
     let basis = Basis { revision: form.get("revision").parse().unwrap_or(0), step: form.get("step").parse().ok() };
     let decided = match form.get("action") {

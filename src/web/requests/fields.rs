@@ -2,6 +2,7 @@
 
 use chrono_tz::Tz;
 
+use super::node_fields;
 use crate::requests::RequestInput;
 use crate::values::text::word;
 use crate::values::time::Edge;
@@ -11,6 +12,7 @@ use crate::web::form::Form;
 /// An allocation's `action` is called `allocation` here, as a form's buttons have the other name.
 pub fn fill(input: &RequestInput, zone: Tz) -> Form {
     let mut form = Form::of(input);
+    node_fields::spread(&mut form);
     split_times(&mut form, zone);
     form.set("scope", if input.per_member.is_some() { Scope::PerMember } else { Scope::Ceiling }.field());
     form.remove("action");
@@ -19,6 +21,22 @@ pub fn fill(input: &RequestInput, zone: Tz) -> Form {
         form.set(name, form.list(name).join(" "));
     }
     form
+}
+
+/// Applies the fields of the alternative in `take`, and says whether there was one.
+pub fn take_alternative(form: &mut Form, zone: Tz) -> bool {
+    let Ok(serde_json::Value::Object(fields)) = serde_json::from_str(form.get("take")) else { return false };
+    form.remove("take");
+    let mut taken = Form::of(&fields);
+    if fields.contains_key("ends_at") {
+        split_times(&mut taken, zone);
+    }
+    if fields.contains_key("nodes") {
+        taken.set("unit", "nodes");
+    }
+    fields.keys().chain(taken.pairs().map(|(name, _)| name)).for_each(|name| form.remove(name));
+    taken.pairs().for_each(|(name, value)| form.push(name, value));
+    true
 }
 
 pub fn split_times(form: &mut Form, zone: Tz) {
@@ -31,10 +49,7 @@ pub fn read_terms(form: &Form, zone: Tz, base: RequestInput) -> RequestInput {
     let mut input =
         RequestInput { starts_at: form.moment("starts_at", zone), ends_at: form.moment("ends_at", zone), ..base };
     match input.kind {
-        Some(Kind::Reservation) => {
-            (input.partition, input.nodes) = (form.given("partition"), form.given("nodes").map(Typed));
-            (input.users, input.raise_limits) = (Some(form.list("users")), form.given("raise_limits").map(|_| true));
-        }
+        Some(Kind::Reservation) => input = node_fields::read(form, input),
         Some(Kind::Boost) => {
             let jobs: Vec<Typed> =
                 [form.list("jobs"), form.list("more_jobs")].concat().into_iter().map(Typed).collect();

@@ -4,9 +4,9 @@ use axum::Router;
 use axum::extract::Path;
 use axum::routing::{get, post};
 
-use super::fields;
 use super::outlook::Outlook;
 use super::request_form::show;
+use super::{fields, node_fields};
 use crate::app::App;
 use crate::error::{Error, Result};
 use crate::requests::{self, Filing, Request, RequestInput};
@@ -29,6 +29,7 @@ pub fn routes() -> Router<App> {
 /// A link can fill it in.
 async fn new_form(visit: Visit, Path(kind): Path<Kind>, mut form: Form) -> Reply {
     fields::split_times(&mut form, visit.actor.zone);
+    node_fields::spread(&mut form);
     show(visit, kind, None, form).await
 }
 
@@ -58,22 +59,36 @@ fn read(visit: &Visit, kind: Kind, form: &Form) -> RequestInput {
 
 pub async fn outlook(visit: &Visit, kind: Kind, form: &Form) -> Result<Outlook> {
     let editing = form.get("editing").parse().ok().map(RequestId);
-    let (assessed, deciders) =
-        match requests::preview(&visit.app, &visit.actor, &read(visit, kind, form), editing).await {
-            Ok(preview) => (Ok(preview.assessment), Some(preview.deciders)),
-            Err(error) => (Err(error), None),
-        };
+    let input = read(visit, kind, form);
+    let (assessed, deciders) = match requests::preview(&visit.app, &visit.actor, &input, editing).await {
+        Ok(preview) => (Ok(preview.assessment), Some(preview.deciders)),
+        Err(error) => (Err(node_fields::at_form_fields(error)), None),
+    };
+    let breaks_a_rule =
+        matches!(&assessed, Err(Error::Invalid(problems)) if problems.0.iter().any(|problem| problem.rule));
     let mut outlook = Outlook::new(assessed, visit.times(), Some(form))?;
     outlook.deciders = deciders;
+    if breaks_a_rule {
+        outlook.alternatives.extend(requests::later_within_rules(&visit.app, &visit.actor, &input, editing).await?);
+    }
     Ok(outlook)
+}
+
+/// Fills in the first slot of the hours typed, from the start typed or from now.
+async fn find_slot(visit: &Visit, mut form: Form) -> Result<Form> {
+    let (input, hours) = (read(visit, Kind::Reservation, &form), Typed::of(form.get("hours")));
+    let (after, editing) = (input.starts_at.as_deref(), form.get("editing").parse().ok().map(RequestId));
+    match requests::earliest(&visit.app, &visit.actor, &input, (&hours, after), editing).await {
+        Ok(slot) => form.set("take", serde_json::json!(slot)),
+        Err(error) => return form.refused(node_fields::at_form_fields(error)),
+    }
+    fields::take_alternative(&mut form, visit.actor.zone);
+    Ok(form)
 }
 
 /// What the pressed button asks for, or `None` if it only changes the form.
 fn filing(visit: &Visit, form: &mut Form) -> Option<Filing> {
-    if let Some((start, end)) = form.get("slot").to_owned().split_once('/') {
-        form.set("starts_at", start);
-        form.set("ends_at", end);
-        fields::split_times(form, visit.actor.zone);
+    if fields::take_alternative(form, visit.actor.zone) {
         return None;
     }
     let has_changed =
@@ -92,17 +107,20 @@ fn filing(visit: &Visit, form: &mut Form) -> Option<Filing> {
 }
 
 async fn file(visit: Visit, Path(kind): Path<Kind>, mut form: Form) -> Reply {
+    if form.get("action") == "find" {
+        form = find_slot(&visit, form).await?;
+    }
     let Some(filing) = filing(&visit, &mut form) else { return show(visit, kind, None, form).await };
     let input = read(&visit, kind, &form);
     // A double click repeats both parts. Going back and asking for something else does not.
     let key = form.given("key").map(|key| format!("{key:.64} {} {}", form.get("action"), hex::encode(input.digest())));
     match requests::file(&visit.app, &visit.actor, input, filing, key.as_deref()).await {
         Ok(request) => filed(&request),
-        Err(error) => show(visit, kind, None, form.refused(error)?).await,
+        Err(error) => show(visit, kind, None, form.refused(node_fields::at_form_fields(error))?).await,
     }
 }
 
-fn filed(request: &Request) -> Reply {
+pub fn filed(request: &Request) -> Reply {
     go(format!("/requests/{}?done={}", request.id, if request.state.is_open() { "filed" } else { "saved" }))
 }
 
@@ -115,24 +133,26 @@ fn form_of(visit: &Visit, request: &Request, terms: Option<&Terms>) -> Form {
     form
 }
 
-async fn edit_form(visit: Visit, Path(id): Path<RequestId>) -> Reply {
+/// A link can have it take an alternative.
+async fn edit_form(visit: Visit, Path(id): Path<RequestId>, query: Form) -> Reply {
     let view = requests::view(&visit.app, &visit.actor, id).await?;
     if !view.can.edit {
         return go(format!("/requests/{id}"));
     }
-    let mut form = form_of(&visit, &view.request, view.request.editable_terms().as_ref());
+    let mut form = form_of(&visit, &view.request, view.request.editable_terms().as_ref()).or(query.only(&["take"]));
+    fields::take_alternative(&mut form, visit.actor.zone);
     form.set("revision", view.request.revision);
     show(visit, view.request.kind, Some(&view.request), form).await
 }
 
 /// A new form with all that an earlier request had, but for its times and job ids. Acknowledgements are made afresh.
-async fn ask_again(visit: Visit, Path(id): Path<RequestId>) -> Reply {
+async fn ask_again(visit: Visit, Path(id): Path<RequestId>, query: Form) -> Reply {
     let old = requests::get(&visit.app, &visit.actor, id).await?;
     let mut form = form_of(&visit, &old, old.asked.as_ref());
-    for name in ["starts_at", "starts_at.time", "starts_at.offset", "ends_at", "ends_at.time", "ends_at.offset", "jobs"]
-    {
-        form.remove(name);
-    }
+    let dated = ["starts_at", "ends_at", "jobs", "repeat", "repeat_until", "skip", "moves"];
+    form.retain(|name| !dated.contains(&name.split('.').next().unwrap_or(name)));
+    form = form.or(query.only(&["take"]));
+    fields::take_alternative(&mut form, visit.actor.zone);
     let acknowledged =
         old.answers.iter().filter(|answer| answer.question.answer_type == crate::policy::AnswerType::Acknowledgement);
     acknowledged.for_each(|answer| form.remove(&answer.question.field()));
@@ -144,6 +164,9 @@ async fn ask_again(visit: Visit, Path(id): Path<RequestId>) -> Reply {
 
 async fn edit(visit: Visit, Path(id): Path<RequestId>, mut form: Form) -> Reply {
     let old = requests::get(&visit.app, &visit.actor, id).await?;
+    if form.get("action") == "find" {
+        form = find_slot(&visit, form).await?;
+    }
     let Some(filing) = filing(&visit, &mut form) else { return show(visit, old.kind, Some(&old), form).await };
     let (input, revision) = (read(&visit, old.kind, &form), form.get("revision").parse().unwrap_or(0));
     match requests::edit(&visit.app, &visit.actor, id, revision, filing, |_| Ok(input)).await {
@@ -153,7 +176,7 @@ async fn edit(visit: Visit, Path(id): Path<RequestId>, mut form: Form) -> Reply 
             if matches!(error, Error::Conflict(_)) {
                 form.set("revision", old.revision);
             }
-            show(visit, old.kind, Some(&old), form.refused(error)?).await
+            show(visit, old.kind, Some(&old), form.refused(node_fields::at_form_fields(error))?).await
         }
     }
 }

@@ -6,6 +6,8 @@ mod decide;
 mod fields;
 mod filing;
 mod list;
+pub mod node_fields;
+mod occurrences;
 mod outlook;
 mod request_form;
 mod review;
@@ -21,8 +23,15 @@ use crate::app::App;
 use crate::values::Kind;
 
 pub fn routes() -> Router<App> {
-    let parts =
-        [list::routes(), filing::routes(), show::routes(), decide::routes(), closing::routes(), review::routes()];
+    let parts = [
+        list::routes(),
+        filing::routes(),
+        show::routes(),
+        decide::routes(),
+        closing::routes(),
+        review::routes(),
+        occurrences::routes(),
+    ];
     parts.into_iter().fold(Router::new(), Router::merge)
 }
 

@@ -5,7 +5,7 @@ use askama::filters::HtmlSafe;
 
 use crate::error::{Error, Result};
 use crate::requests::Assessment;
-use crate::values::{Office, Window, text};
+use crate::values::{Alternative, Change, Office, RequestId, text};
 use crate::web::charts::LimitChart;
 use crate::web::form::Form;
 use crate::web::parts::{Lines, Times};
@@ -16,7 +16,8 @@ pub struct Outlook {
     times: Times,
     found: Option<Assessment>,
     obstacles: Vec<String>,
-    pub next_slot: Option<Window>,
+    pub alternatives: Vec<Alternative>,
+    pub chooser: Chooser,
     /// For someone who is about to file.
     pub deciders: Option<Vec<(Office, Vec<String>)>>,
     /// Offers a linked exception, and says whether that is ticked.
@@ -25,11 +26,31 @@ pub struct Outlook {
 
 impl HtmlSafe for Outlook {}
 
+/// Who can take an alternative.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Chooser {
+    Nobody,
+    /// Whoever fills in the form.
+    Filer,
+    /// Whoever may edit this request.
+    Editor(RequestId),
+    /// Only what is less than was asked.
+    Approver,
+}
+
 impl Outlook {
     /// With a form that is `being_filled`, a field that is still empty is no obstacle.
     pub fn new(assessed: Result<Assessment>, times: Times, being_filled: Option<&Form>) -> Result<Self> {
-        let mut outlook =
-            Self { times, found: None, obstacles: Vec::new(), next_slot: None, deciders: None, link_box: None };
+        let chooser = if being_filled.is_some() { Chooser::Filer } else { Chooser::Nobody };
+        let mut outlook = Self {
+            times,
+            found: None,
+            obstacles: Vec::new(),
+            alternatives: Vec::new(),
+            chooser,
+            deciders: None,
+            link_box: None,
+        };
         let is_offered = assessed.as_ref().is_ok_and(|found| found.offers_link);
         outlook.link_box =
             being_filled.map(|form| form.given("raise_limits").is_some()).filter(|is_ticked| *is_ticked || is_offered);
@@ -37,7 +58,11 @@ impl Outlook {
             Ok(found) => outlook.found = Some(found),
             Err(Error::Invalid(problems)) => {
                 let is_due = |field: &str| {
-                    being_filled.is_none_or(|form| form.given(field).is_some() || ["owner", "jobs"].contains(&field))
+                    being_filled.is_none_or(|form| {
+                        form.given(field).is_some()
+                            || ["owner", "jobs"].contains(&field)
+                            || field == "node_type" && form.given("nodes").is_some()
+                    })
                 };
                 outlook.obstacles = problems
                     .0
@@ -46,13 +71,22 @@ impl Outlook {
                     .map(|problem| problem.message)
                     .collect();
             }
-            Err(Error::NodesTaken { message, next_slot }) => {
-                (outlook.obstacles, outlook.next_slot) = (vec![message], next_slot.filter(|_| being_filled.is_some()));
+            Err(Error::NodesTaken { message, alternatives, .. }) => {
+                (outlook.obstacles, outlook.alternatives) = (vec![message], alternatives)
             }
             Err(error @ (Error::Internal(_) | Error::NotFound)) => return Err(error),
             Err(other) => outlook.obstacles.push(other.to_string()),
         }
         Ok(outlook)
+    }
+
+    pub fn chosen_by(self, chooser: Chooser) -> Self {
+        Self { chooser, ..self }
+    }
+
+    fn is_button(&self, alternative: &Alternative) -> bool {
+        self.chooser == Chooser::Filer
+            || self.chooser == Chooser::Approver && matches!(alternative.change, Change::FewerNodes | Change::Skip)
     }
 
     pub fn is_clear(&self) -> bool {

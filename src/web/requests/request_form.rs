@@ -5,13 +5,13 @@ use itertools::Itertools;
 
 use super::allocation_form::{self, AllocationFields};
 use super::filing::outlook;
+use super::node_fields::{NodeFields, RepeatFields};
 use super::outlook::Outlook;
 use crate::grants::GrantState;
 use crate::people::secrets;
 use crate::policy::{AnswerType, Question};
 use crate::requests::attachments::{self, Attachment};
 use crate::requests::{self, FormOptions, Request};
-use crate::values::text::count;
 use crate::values::{Action, Amounts, Kind, RequestState, Scope};
 use crate::web::field::{Choice, Field};
 use crate::web::form::Form;
@@ -114,7 +114,7 @@ impl RequestForm<'_> {
     fn has_begun(&self) -> bool {
         self.editing
             .and_then(|request| request.grant.as_ref())
-            .is_some_and(|grant| grant.status.state == GrantState::Active)
+            .is_some_and(|grant| grant.status.state == GrantState::Active && grant.ask.series().is_none())
     }
 
     fn is_new_share(&self) -> bool {
@@ -140,18 +140,8 @@ impl RequestForm<'_> {
         self.options.shares.iter().map(Choice::plain).collect()
     }
 
-    fn partitions(&self) -> Vec<Choice> {
-        let kinds = |kinds: &[(u64, Amounts)]| {
-            kinds
-                .iter()
-                .map(|(nodes, each)| format!("{} with {}", count(*nodes, "node"), each.as_hardware()))
-                .join("; ")
-        };
-        self.options
-            .partitions
-            .iter()
-            .map(|partition| Choice::plain(&partition.name).hint(kinds(&partition.kinds)))
-            .collect()
+    fn node_fields(&self) -> NodeFields<'_> {
+        NodeFields { form: self.form, partitions: &self.options.partitions }
     }
 
     fn owners(&self) -> Vec<Choice> {

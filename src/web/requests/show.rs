@@ -8,7 +8,9 @@ use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use itertools::Itertools;
 
-use super::outlook::Outlook;
+use super::node_fields::RepeatFields;
+use super::occurrences::Occurrences;
+use super::outlook::{Chooser, Outlook};
 use super::{decide, fields};
 use crate::access::Actor;
 use crate::app::App;
@@ -16,7 +18,7 @@ use crate::audit::EntryKind;
 use crate::grants::{GrantState, Sync};
 use crate::requests::attachments;
 use crate::requests::{self, Request, RequestView};
-use crate::values::{Action, Ask, Kind, Office, RequestId, RequestState, Terms, hostlist, text};
+use crate::values::{Action, Among, Ask, Kind, Office, RequestId, RequestState, Terms, hostlist, text};
 use crate::web::admin::TaskRows;
 use crate::web::charts::LimitChart;
 use crate::web::field::Choice;
@@ -51,9 +53,25 @@ fn fingerprint(view: &RequestView) -> String {
         view.request.grant.as_ref().map(|grant| (grant.status.state, grant.status.sync, &grant.detail, grant.retry_at));
     let in_force = view.limits.as_ref().map(|limits| &limits.in_force);
     let linked = view.linked.iter().map(|linked| Badge::of(linked).label);
+    let occurrences = view.occurrences.iter().map(|one| {
+        (
+            one.standing as u8,
+            &one.busy,
+            one.offer.map(|offer| offer.window),
+            one.booking.as_ref().map(|booking| booking.counted_until),
+        )
+    });
     let shown = format!(
         "{:?}",
-        (view.request.state, grant, view.timeline.len(), view.writes_held, in_force, linked.collect_vec())
+        (
+            view.request.state,
+            grant,
+            occurrences.collect_vec(),
+            view.timeline.len(),
+            view.writes_held,
+            in_force,
+            linked.collect_vec()
+        )
     );
     text::fingerprint(&shown)
 }
@@ -86,7 +104,15 @@ async fn render(visit: &Visit, mut view: RequestView, mut form: Form) -> Reply {
         form.set("revision", request.revision);
         form.set("step", request.step);
     }
-    let outlook = assessed.map(|assessed| Outlook::new(assessed, visit.times(), None)).transpose()?;
+    let chooser = match (view.can.decide, view.can.edit) {
+        (true, _) => Chooser::Approver,
+        (_, true) => Chooser::Editor(request.id),
+        _ => Chooser::Nobody,
+    };
+    let outlook = assessed
+        .map(|assessed| Outlook::new(assessed, visit.times(), None))
+        .transpose()?
+        .map(|outlook| outlook.chosen_by(chooser));
     let content = Show {
         actor: &visit.actor,
         form: &form,
@@ -133,7 +159,11 @@ impl Show<'_> {
     fn has_own_start(&self) -> bool {
         let action = self.request.terms().and_then(|terms| terms.ask.action());
         action.is_none_or(|action| action == Action::New)
-            && self.request.grant.as_ref().is_none_or(|grant| grant.status.state == GrantState::Scheduled)
+            && self
+                .request
+                .grant
+                .as_ref()
+                .is_none_or(|grant| grant.status.state == GrantState::Scheduled || grant.ask.series().is_some())
     }
 
     /// How often the page looks for news. Never under a decider, who must decide on what they have read.
@@ -175,7 +205,11 @@ impl Show<'_> {
             }
             (GrantState::Scheduled, sync) => {
                 let booked = if sync == Sync::Applied { " The scheduler has it booked." } else { "" };
-                format!("It is approved, and starts {}.{booked}", times.distance(start))
+                let next = if grant.ask.series().is_some() { "its next occurrence " } else { "" };
+                format!("It is approved, and {next}starts {}.{booked}", times.distance(start))
+            }
+            (GrantState::Active, Sync::Applied) if grant.ask.series().is_some() => {
+                format!("It is in force, and this occurrence ends {}.", times.distance(end))
             }
             (GrantState::Active, Sync::Pending) => "It is approved. The scheduler does not show all of it yet.".into(),
             (GrantState::Active, Sync::Applied) => format!("It is in force, and ends {}.", times.distance(end)),
@@ -250,8 +284,8 @@ impl Show<'_> {
         }
         let now = now.rows(zone);
         let row = |(label, asked): (String, String)| {
-            let value =
-                now.iter().find(|(own, _)| *own == label).map_or("Not raised".to_owned(), |(_, value)| value.clone());
+            let none = if request.kind == Kind::Reservation { "None" } else { "Not raised" };
+            let value = now.iter().find(|(own, _)| *own == label).map_or(none.to_owned(), |(_, value)| value.clone());
             let asked = (asked != value).then_some(asked);
             (label, value, asked)
         };
@@ -259,7 +293,7 @@ impl Show<'_> {
         let grant = request.grant.as_ref();
         rows.extend(
             grant
-                .and_then(|grant| grant.nodes.as_ref())
+                .and_then(|grant| grant.nodes.as_ref().filter(|_| grant.ask.series().is_none()))
                 .map(|nodes| ("On nodes".into(), hostlist::compress(nodes), None)),
         );
         rows.extend(
@@ -273,7 +307,7 @@ impl Show<'_> {
     }
 
     fn is_lessening(&self) -> bool {
-        self.form.faults("nodes users jobs level ceiling per_member entitlement budget priority_factor add_members starts_at ends_at")
+        self.form.faults("nodes node_names repeat users jobs level ceiling per_member entitlement budget priority_factor add_members starts_at ends_at")
             || self.form.get("action") == "check"
     }
 }
