@@ -125,8 +125,8 @@ impl RequestInput {
         }
         let mut among = node_type.clone().map_or(Among::Any, Among::Type);
         let amount = self.amount()?;
-let Some((field, resource, _)) = self.by_resource() else {
-if amount > pool.len() as u64 {
+        let Some((field, resource, _)) = self.by_resource() else {
+            if amount > pool.len() as u64 {
                 let of_type = node_type.map(|name| format!(" of the type {name}")).unwrap_or_default();
                 return Err((
                     "nodes",

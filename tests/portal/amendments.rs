@@ -39,7 +39,10 @@ async fn an_amendment_that_is_rejected_withdrawn_or_lapses_leaves_the_grant_as_i
     let site = Site::lab().await;
     let id = site.grant(reservation(1)).await;
     let granted = async || {
-        with(site.student.request(id).await, json!({"revision": null, "step": null, "grant": {"state": null}}))
+        with(
+            site.student.request(id).await,
+            json!({"revision": null, "step": null, "grant": {"state": null, "used_percent": null}}),
+        )
     };
     let (before, more) =
         (granted().await, json!({"nodes": 2, "owner": "dave", "reason": "More", "ends_at": "2027-03-09"}));

@@ -97,7 +97,9 @@ async fn nodes_taken_since_the_last_read_are_replaced_before_booking() {
 async fn the_database_itself_refuses_two_grants_on_one_node() {
     let site = Site::lab().await;
     let (first, second) = (site.grant(reservation(1)).await, site.grant(reservation(1)).await);
-    let double = sqlx::query("INSERT INTO node_holds SELECT 'berth-' || $2, node_id, during FROM node_holds WHERE booking = 'berth-' || $1");
+    let double = sqlx::query(
+        "INSERT INTO node_holds SELECT 'berth-' || $2, node_id, during FROM node_holds WHERE booking = 'berth-' || $1",
+    );
     let refusal = double.bind(first).bind(second).execute(&site.app.db).await.unwrap_err();
     assert_eq!(refusal.as_database_error().unwrap().constraint(), Some("node_is_free"));
 }

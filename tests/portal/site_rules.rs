@@ -3,12 +3,7 @@
 use berth::scheduler::Run;
 use berth::values::{Amounts, Resource, Window};
 
-use crate::support::site::SIMULATED;
 use crate::support::*;
-
-async fn centre(policy: &str) -> Site {
-    Site::lab_with(&format!("{SIMULATED}{}", policy.replace("RULE", "\n[[policy.rule]]\n"))).await
-}
 
 /// It is Monday 1 March, 09:00.
 fn nodes(count: u64, from: &str, to: &str) -> Value {
@@ -24,7 +19,7 @@ async fn spent(site: &Site) -> i64 {
 
 #[tokio::test]
 async fn notice_standard_nodes_only_and_a_charge_used_or_not() {
-    let site = centre(
+    let site = Site::lab_under(
         "RULE when = { kind = 'reservation', notice = { below = '60 hours' } }\n refuse = 'Too soon'
          RULE when = { kind = 'reservation', partition_not = 'cpu' }\n refuse = 'Standard nodes only'
          RULE when = { kind = 'reservation' }\n charge = 1.5",
@@ -55,7 +50,7 @@ async fn notice_standard_nodes_only_and_a_charge_used_or_not() {
 
 #[tokio::test]
 async fn self_service_within_horizon_length_count_and_shares_of_the_machine() {
-    let site = centre(
+    let site = Site::lab_under(
         "RULE when = { kind = 'reservation' }\n approvers = []
          RULE when = { kind = 'reservation', notice = { below = '96 hours' } }\n refuse = 'Too soon'
          RULE when = { kind = 'reservation', notice = { above = '3 months' } }\n refuse = 'Too far ahead'
@@ -87,7 +82,7 @@ async fn self_service_within_horizon_length_count_and_shares_of_the_machine() {
 
 #[tokio::test]
 async fn notice_to_cancel_which_an_admin_can_override_and_advice_on_office_hours() {
-    let site = centre(
+    let site = Site::lab_under(
         "RULE when = { kind = 'reservation', notice = { below = '1 week' } }\n refuse = 'Too soon'
          RULE when = { event = 'end', notice = { above = '0 hours', below = '4 days' } }\n refuse = 'Too late to cancel'
          RULE when = { starts_outside = ['Mon-Fri 09:00 to 17:00'], kind = 'reservation' }\n advise = 'Start in office hours'",
@@ -117,7 +112,7 @@ async fn notice_to_cancel_which_an_admin_can_override_and_advice_on_office_hours
 
 #[tokio::test]
 async fn business_days_with_a_holiday_and_a_positive_balance() {
-    let site = centre(
+    let site = Site::lab_under(
         "[policy]\n holidays = [2027-03-03]
          RULE when = { kind = 'reservation', notice = { below = '5 business days' } }\n refuse = 'Too soon'
          RULE when = { kind = 'reservation', core_hours_left = { below = 1 } }\n refuse = 'No balance'",
@@ -131,9 +126,10 @@ async fn business_days_with_a_holiday_and_a_positive_balance() {
 
 #[tokio::test]
 async fn idle_nodes_are_given_back_after_a_warning_and_never_under_a_job() {
-    let site =
-        centre("RULE when = { kind = 'reservation' }\n release_idle = { below_percent = 50, after = '30 minutes' }")
-            .await;
+    let site = Site::lab_under(
+        "RULE when = { kind = 'reservation' }\n release_idle = { below_percent = 50, after = '30 minutes' }",
+    )
+    .await;
     let (used, unused) =
         (site.grant(nodes(3, "03-02T09:00", "03-02")).await, site.grant(nodes(1, "03-02T09:00", "03-02")).await);
     site.submit_job(1, "carol", "students");
@@ -154,7 +150,7 @@ async fn idle_nodes_are_given_back_after_a_warning_and_never_under_a_job() {
 
 #[tokio::test]
 async fn once_per_project_per_quarter_and_a_committee_for_large_top_ups() {
-    let site = centre(
+    let site = Site::lab_under(
         "[policy.committees]\n allocations = ['erin']
          RULE when = { kind = 'reservation', count = { per = 'group', within = 'quarter', above = 1 } }\n refuse = 'Once a quarter'
          RULE when = { kind = 'reservation', core_hours = { above = 100000 } }\n refuse = 'Too large'
@@ -177,7 +173,7 @@ async fn once_per_project_per_quarter_and_a_committee_for_large_top_ups() {
 
 #[tokio::test]
 async fn a_number_of_self_service_boosts() {
-    let site = centre(
+    let site = Site::lab_under(
         "RULE when = { kind = 'boost' }\n approvers = []
          RULE when = { kind = 'boost', count = { per = 'person', within = 'year', above = 1 } }\n approvers = ['admin']",
     )
@@ -189,7 +185,7 @@ async fn a_number_of_self_service_boosts() {
 
 #[tokio::test]
 async fn a_week_at_most_extended_only_near_the_end_with_a_reminder() {
-    let site = centre(
+    let site = Site::lab_under(
         "RULE when = { event = 'file', kind = 'reservation', length = { above = '7 days' } }\n refuse = 'A week at most'
          RULE when = { time_left = { above = '48 hours' } }\n refuse = 'Extend in the last 48 hours'
          RULE when = { extension = { above = '7 days' } }\n refuse = 'By a week at most'
@@ -210,7 +206,7 @@ async fn a_week_at_most_extended_only_near_the_end_with_a_reminder() {
 
 #[tokio::test]
 async fn weekends_are_usual_and_other_times_go_to_management() {
-    let site = centre(
+    let site = Site::lab_under(
         "[policy.committees]\n management = ['erin']
          RULE when = { kind = 'reservation', outside = ['Fri 16:00 to Mon 08:00'] }\n add_approver = 'management'",
     )
@@ -232,7 +228,7 @@ async fn weekends_are_usual_and_other_times_go_to_management() {
 
 #[tokio::test]
 async fn a_year_at_most_three_steps_and_three_reminders() {
-    let site = centre(
+    let site = Site::lab_under(
         "[policy.committees]\n science = ['erin']
          RULE when = { kind = 'allocation', length = { above = '12 months' } }\n refuse = 'A year at most'
          RULE when = { kind = 'allocation' }\n approvers = ['supervisor', 'it_admin', 'science']\n remind = ['1 month', '2 weeks', '1 week']",

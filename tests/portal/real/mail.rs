@@ -1,6 +1,7 @@
 //! Mail over SMTP.
 
 use itertools::Itertools;
+use mail_parser::MimeHeaders;
 use tokio::net::TcpListener;
 
 use crate::support::site::SIMULATED;
@@ -41,6 +42,10 @@ async fn mail_that_met_a_hanging_server_arrives_later_once_and_threaded() {
             (text.contains("> Größe <b>") || text.contains("--reservation=berth-1")) && !html.contains("<b>"),
             "{text}"
         );
+        let invitation = mail
+            .attachment(0)
+            .map(|file| (file.content_type().unwrap().attribute("method"), file.to_string().contains("UID:berth-1@")));
+        assert_eq!(invitation, mail.subject().unwrap().starts_with("Approved").then_some((Some("REQUEST"), true)));
         assert_eq!(mail.references().as_text(), Some("berth.request.1@example.edu"));
     }
 }

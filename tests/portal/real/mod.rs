@@ -1,6 +1,7 @@
 //! Against real servers. Each test fails, and never skips, if its server is missing.
 
 mod accounts;
+mod calendar;
 mod changes;
 mod mail;
 mod moving_in;

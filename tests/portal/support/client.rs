@@ -77,6 +77,16 @@ impl Client {
         Reply::to(self.visit(Method::POST, path).form(fields)).await
     }
 
+    /// Sends a form of `page` as a browser would, with `changes` typed into it.
+    pub async fn submit_form(&self, path: &str, page: &Reply, form: &str, changes: &[(&str, &str)]) -> Reply {
+        let shown = page.fields(form);
+        let kept = shown
+            .iter()
+            .map(|(name, value)| (&**name, &**value))
+            .filter(|(name, _)| changes.iter().all(|(own, _)| own != name));
+        self.submit(path, &kept.chain(changes.iter().copied()).collect_vec()).await
+    }
+
     /// Gives the new request's id.
     pub async fn file(&self, request: Value) -> i64 {
         self.post("/requests", request).await.ok()["id"].as_i64().unwrap()
@@ -148,6 +158,22 @@ impl Reply {
         let page = Html::parse_document(&self.body);
         let texts = page.select(&Selector::parse(selector).unwrap()).map(|found| found.text().join("")).collect_vec();
         texts.iter().flat_map(|text| text.split_whitespace()).join(" ")
+    }
+
+    fn fields(&self, form: &str) -> Vec<(String, String)> {
+        let (page, select) = (Html::parse_document(&self.body), |selector: &str| Selector::parse(selector).unwrap());
+        let field = |control: scraper::ElementRef| {
+            let option = || control.select(&select("[selected]")).next().or(control.select(&select("option")).next());
+            let value = match (control.value().name(), control.attr("type")) {
+                ("textarea", _) => control.text().collect(),
+                ("select", _) => option()?.attr("value")?.to_owned(),
+                (_, Some("radio" | "checkbox")) => control.attr("checked").and(control.attr("value"))?.to_owned(),
+                ("input", Some(kind)) if kind != "file" => control.attr("value")?.to_owned(),
+                _ => return None,
+            };
+            Some((control.attr("name")?.to_owned(), value))
+        };
+        page.select(&select(&format!("{form} [name]"))).filter_map(field).collect()
     }
 
     pub fn attributes(&self, selector: &str, attribute: &str) -> Vec<String> {

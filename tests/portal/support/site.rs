@@ -55,6 +55,11 @@ impl Site {
         site
     }
 
+    /// `RULE` begins each rule of `policy`.
+    pub async fn lab_under(policy: &str) -> Self {
+        Self::lab_with(&format!("{SIMULATED}{}", policy.replace("RULE", "\n[[policy.rule]]\n"))).await
+    }
+
     /// People, but no groups or shares.
     pub async fn simulated(settings: &str) -> Self {
         let (config, clock) = (Config::parse(&format!("{SITE}{settings}")).unwrap(), Clock::default());

@@ -11,6 +11,8 @@ use tempfile::TempDir;
 use super::{Site, eventually, process};
 
 const TESTBED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/testbed/slurm");
+/// `.ci/run` makes it.
+const TREE_24_11: &str = "/var/tmp/berth-slurm-24.11";
 static NEXT_PORT: AtomicU16 = AtomicU16::new(17_000);
 
 /// The testbed adds Unix accounts as it starts, which two cannot do at once.
@@ -27,13 +29,24 @@ impl Slurm {
 
     /// `lines` are added to slurm.conf.
     pub fn start_with(lines: &str) -> Self {
+        Self::up(&[("SLURM_TESTBED_CONF", lines)])
+    }
+
+    pub fn start_24_11() -> Self {
+        let slurm = Self::up(&[("SLURM_TESTBED_ROOT", TREE_24_11)]);
+        assert!(slurm.run("sinfo --version").contains(" 24.11."));
+        slurm
+    }
+
+    fn up(variables: &[(&str, &str)]) -> Self {
         let slurm = Self { folder: process::scratch_folder() };
         let port = NEXT_PORT.fetch_add(30, Ordering::Relaxed).to_string();
         let _turn = STARTING.lock().unwrap_or_else(PoisonError::into_inner);
         let up = Command::new(TESTBED)
             .arg("up")
             .arg(slurm.folder.path())
-            .envs([("SLURM_TESTBED_PORT", &*port), ("SLURM_TESTBED_CONF", lines)])
+            .env("SLURM_TESTBED_PORT", port)
+            .envs(variables.iter().copied())
             .output()
             .unwrap();
         assert!(up.status.success(), "{}", String::from_utf8_lossy(&up.stderr));
