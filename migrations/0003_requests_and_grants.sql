@@ -129,7 +129,7 @@ CREATE TABLE bookings (
     ends_at       timestamptz NOT NULL CHECK (ends_at > starts_at),
     -- Set when it is skipped, or ended early.
     ended_at      timestamptz,
-    -- What an hour of its nodes comes to, from each change on.
+    -- Its nodes, and what an hour of them comes to, from each change on.
     sizes         jsonb NOT NULL,
     -- Its nodes that are out of service or under maintenance, for which no others were free.
     lost          text[] NOT NULL,

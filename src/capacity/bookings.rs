@@ -12,10 +12,11 @@ use super::store::changed;
 use crate::error::Result;
 use crate::values::{Hours, Name, Occurrence, RequestId, Time, Window};
 
-/// What an hour of a booking's nodes comes to, from a moment on.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+/// A booking's nodes from a moment on, and what an hour of them comes to.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Size {
     pub from: Time,
+    pub nodes: Vec<Name>,
     pub hourly: Hours,
 }
 
@@ -71,19 +72,16 @@ impl Booking {
         self.remaining(now) == Some(allotted.occurrence) && self.nodes == allotted.nodes
     }
 
-    /// What an hour of it came to, and when.
-    pub fn periods(&self) -> impl Iterator<Item = (Hours, Window)> {
+    /// What it held, and when.
+    pub fn periods(&self) -> impl Iterator<Item = (&Size, Window)> {
         let end = self.held().ends_at;
         let ends = self.sizes.iter().skip(1).map(|next| next.from).chain([end]);
-        self.sizes
-            .iter()
-            .zip(ends)
-            .map(move |(size, to)| (size.hourly, Window { starts_at: size.from, ends_at: to.min(end) }))
+        self.sizes.iter().zip(ends).map(move |(size, to)| (size, Window { starts_at: size.from, ends_at: to.min(end) }))
     }
 
     pub fn reserved_until(&self, time: Time) -> Hours {
         let counted = Window { starts_at: self.starts_at, ends_at: time };
-        self.periods().fold(Hours::default(), |sum, (hourly, window)| sum + hourly * window.hours_within(counted))
+        self.periods().fold(Hours::default(), |sum, (size, window)| sum + size.hourly * window.hours_within(counted))
     }
 
     /// Of its cores or of its GPUs, whichever is more.
@@ -127,7 +125,7 @@ pub async fn hold(db: &mut PgConnection, cluster: &str, id: RequestId, allotted:
     let rows = names.iter().zip(allotted).map(|(name, Allotted { occurrence, nodes, hourly, lost })| {
         let Window { starts_at, ends_at } = occurrence.window;
         json!({"name": name, "day": occurrence.day, "nodes": nodes, "starts_at": starts_at, "ends_at": ends_at,
-               "sizes": [Size { from: starts_at, hourly: *hourly }], "lost": lost})
+               "sizes": [Size { from: starts_at, nodes: nodes.clone(), hourly: *hourly }], "lost": lost})
     });
     sqlx::query!(
         "WITH new AS (SELECT n.*, old.starts_at AS begun_at, old.sizes AS earlier, old.settled_until

@@ -11,9 +11,11 @@ use crate::app::App;
 use crate::error::Result;
 use crate::values::{Name, Window};
 
-/// The last occupancy that was loaded, with its version.
+type Versioned = (String, Arc<Occupancy>);
+
+/// The last occupancy that was loaded.
 #[derive(Clone, Default)]
-pub struct Cache(Arc<Mutex<Option<(String, Arc<Occupancy>)>>>);
+pub struct Cache(Arc<Mutex<Option<Versioned>>>);
 
 /// Makes choosing and holding nodes one step, until the transaction ends. Take it before locking a reservation's grant.
 pub async fn lock(db: &mut PgConnection, cluster: &str) -> Result<()> {

@@ -6,15 +6,17 @@ use serde_json::{Value, json};
 use super::site;
 use crate::access::Actor;
 use crate::app::App;
+use crate::maintenance::{self, Saving};
 use crate::people::secrets::{self, SecretKind};
 use crate::people::{sign_in, users};
-use crate::requests::{self, Basis, Filing, Request, Verdict};
+use crate::requests::{self, Basis, Filing, Granted, Request, Verdict};
+use crate::scheduler::Run;
 use crate::scheduler::simulated::Simulated;
-use crate::values::Time;
+use crate::values::{Amounts, Resource, Time};
 use crate::{grants, workers};
 
 pub const LENGTH: TimeDelta = TimeDelta::days(30);
-pub const REQUESTS: u32 = 13;
+pub const REQUESTS: u32 = 14;
 pub const WAITING: u32 = 5;
 
 pub async fn play(app: &App, cluster: &Simulated, today: Time) -> anyhow::Result<()> {
@@ -33,12 +35,26 @@ pub async fn play(app: &App, cluster: &Simulated, today: Time) -> anyhow::Result
     let thesis = play.approve("supervisor", thesis, "Agreed. Staff runs are light until then.").await?;
     play.hours_ago(24 * 21 - 3).await?;
     play.approve("admin", thesis, "").await?;
-    play.approve("operator", course, "").await?;
+    let course = play.approve("operator", course, "").await?;
+    if let Some(Granted { status, nodes: Some(nodes), .. }) = course.grant {
+        let size = Amounts::from_iter([(Resource::Cores, 40), (Resource::Gpus, 6)]);
+        cluster.state().runs.push(Run {
+            account: "vision-lab".into(),
+            qos: "vision-students".into(),
+            nodes,
+            size,
+            window: status.window,
+        });
+    }
 
     play.hours_ago(24 * 13).await?;
     let whole = json!({"kind": "reservation", "share": "climate", "partition": "cpu", "nodes": 48, "starts_at": day(5), "ends_at": day(18),
         "reason": "A scaling study of the coupled ocean model."});
     let whole = play.file("modeller", whole).await?;
+    let tutorial = json!({"kind": "reservation", "share": "molecules", "partition": "cpu", "cores": 100, "starts_at": at(-10, "10:00"),
+    "ends_at": at(-10, "14:00"), "repeat": "FREQ=WEEKLY;COUNT=8", "skip": [day(18)], "reason": "The weekly tutorial of the simulation course."});
+    play.approve("operator", play.file("chemist", tutorial).await?, "").await?;
+
     play.hours_ago(24 * 11).await?;
     play.decline(
         "admin",
@@ -59,6 +75,11 @@ pub async fn play(app: &App, cluster: &Simulated, today: Time) -> anyhow::Result
     let report = json!({"kind": "boost", "share": "climate", "ends_at": day(3),
         "reason": "The project report is due this week, and one small run is missing."});
     play.approve("operator", play.file("forecaster", report).await?, "").await?;
+
+    let firmware = json!({"partition": "gpu", "starts_at": at(6, "07:00"), "ends_at": at(6, "19:00"), "reason": "GPU firmware update"});
+    let firmware = serde_json::from_value(firmware)?;
+    maintenance::save(app, &play.actor("operator").await?, None, Saving::ForReal, |_| Ok(firmware)).await?;
+    cluster.state().nodes.iter_mut().filter(|node| *node.name == *"gpu08").for_each(|node| node.usable = false);
 
     play.hours_ago(26).await?;
     let sweep = json!({"kind": "exception", "share": "public", "per_member": {"cores": 192}, "ends_at": day(20), "reason": "A parameter sweep."});

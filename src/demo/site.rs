@@ -62,7 +62,7 @@ pub async fn populate(app: &App, cluster: &Simulated) -> anyhow::Result<()> {
     }
     let size = Amounts::from_iter([(Resource::Cores, 600)]);
     let window = Window { starts_at: app.now(), ends_at: app.now() + super::history::LENGTH };
-    cluster.state().runs.push(Run { account: "climate".into(), qos: "normal".into(), reservation: None, size, window });
+    cluster.state().runs.push(Run { account: "climate".into(), qos: "normal".into(), nodes: Vec::new(), size, window });
     cluster.state().accounts.qos.insert(Name::parse("normal").map_err(anyhow::Error::msg)?, Default::default());
     Ok(grants::settle(app).await?)
 }
@@ -90,6 +90,7 @@ pub fn jobs(today: Time) -> anyhow::Result<Vec<Job>> {
         Ok(Job {
             id: JobId(id),
             array: JobId(id),
+            tasks: Vec::new(),
             owner: owner.into(),
             // The students' share is a QOS on the lab's account.
             account: account.replace("students", "lab"),

@@ -6,8 +6,8 @@ use itertools::Itertools;
 use sqlx::types::Json;
 use sqlx::{PgConnection, PgPool};
 
-use super::Lane;
 use super::hours::Meter;
+use super::{Lane, attribution};
 use crate::app::App;
 use crate::audit::{Entry, EntryKind};
 use crate::capacity::bookings;
@@ -85,16 +85,18 @@ async fn spending(
     );
     let charged = charged.fetch_all(&mut *db).await?;
     let reserved = bookings::named(db, &charged.iter().map(|row| &row.name).collect_vec()).await?;
+    let parents = jobs::parents(db, cluster).await?;
     let charged: HashMap<&str, _> = charged.iter().map(|row| (&*row.name, row)).collect();
     let of_reservations = reserved.iter().flat_map(|booking| {
         let row = charged[&*booking.name];
         let qos = row.qos.as_deref().unwrap_or_default();
-        booking.periods().map(move |(hourly, window)| (&*row.account, qos, (hourly * row.factor, window)))
+        booking.periods().map(move |(size, window)| (&*row.account, qos, (size.hourly * row.factor, window)))
     });
-    let uncharged = runs.iter().filter(|run| run.reservation.as_deref().is_none_or(|name| !charged.contains_key(name)));
-    let of_jobs = uncharged.map(|run| (&*run.account, &*run.qos, (Hours::of(&run.size), run.window)));
+    let paid_for =
+        attribution::parts(&reserved, runs).into_iter().map(|part| (part.run, (part.hourly * -1.0, part.window)));
+    let of_jobs = runs.iter().map(|run| (run, (Hours::of(&run.size), run.window))).chain(paid_for);
+    let of_jobs = of_jobs.map(|(run, spent)| (&*run.account, &*run.qos, spent));
 
-    let parents = jobs::parents(db, cluster).await?;
     let mut spending = BTreeMap::<String, Vec<_>>::new();
     for (account, qos, spent) in of_reservations.chain(of_jobs) {
         let carriers = jobs::accounts_above(account, &parents).map(str::to_owned).chain([Carrier::qos_key(qos)]);

@@ -7,8 +7,8 @@ use itertools::Itertools;
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
-use super::budgets;
 use super::survey::Trouble;
+use super::{attribution, budgets};
 use crate::app::App;
 use crate::capacity::{Booking, bookings};
 use crate::error::Result;
@@ -73,16 +73,19 @@ async fn count_use(
     (runs, read): (&[Run], Window),
     now: Time,
 ) -> Result<()> {
-    let inside = runs.iter().filter_map(|run| Some((run.reservation.as_deref()?, run))).into_group_map();
-    for booking in bookings::named(db, &meters.keys().collect_vec()).await? {
+    let all = bookings::named(db, &meters.keys().collect_vec()).await?;
+    let inside = attribution::parts(&all, runs)
+        .into_iter()
+        .map(|part| (part.booking, (part.hourly, part.window)))
+        .into_group_map();
+    for booking in &all {
         let (before, held) = (meters[&booking.name], booking.held());
         if before.settled_until >= read.ends_at {
             continue;
         }
-        let jobs = inside.get(&*booking.name).into_iter().flatten();
-        let spending = jobs.map(|run| (Hours::of(&run.size), run.window.until(Some(held.ends_at)))).collect_vec();
-        let (meter, used) = before.advance(&spending, read.ends_at, now);
-        let booking = Booking { used: Json(used), counted_until: Some(read.ends_at.min(held.ends_at)), ..booking };
+        let (meter, used) = before.advance(inside.get(&booking.name).map_or(&[], Vec::as_slice), read.ends_at, now);
+        let booking =
+            Booking { used: Json(used), counted_until: Some(read.ends_at.min(held.ends_at)), ..booking.clone() };
         // A booking can still be extended, so its count is never final past its end.
         sqlx::query!(
             "UPDATE bookings SET settled = $3, settled_until = $4, used = $5, counted_until = $6, used_percent = $7

@@ -9,6 +9,7 @@
 //! Lanes run side by side, so a hung accounting database delays no reservation, and the reverse.
 
 mod accounts;
+mod attribution;
 mod batch;
 mod boosts;
 mod budgets;

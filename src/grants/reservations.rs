@@ -119,12 +119,14 @@ impl Scene<'_> {
     }
 
     /// The user's waiting jobs become ordinary ones. Running ones stay inside: while a detached job runs on a
-    /// reservation's nodes, every change to the reservation is refused. An array that has both is detached whole,
-    /// so the dismissal then waits for its running tasks.
+    /// reservation's nodes, every change to the reservation is refused.
     fn dismissal(&self, name: &Name, login: &Name) -> Vec<Step> {
         let waiting = self.jobs.iter().filter(|job| job.waiting && job.is_in(name) && job.owner == **login);
+        let (plain, tasks): (Vec<_>, Vec<_>) = waiting.partition(|job| job.tasks.is_empty());
+        let arrays = tasks.into_iter().flat_map(|job| job.tasks.iter().map(|run| (job.array, *run))).into_group_map();
+        let arrays = arrays.into_iter().sorted().map(|(array, tasks)| Step::DetachTasks { array, tasks });
         let dismiss = Step::DismissUser { reservation: name.clone(), login: login.clone() };
-        Self::detach(waiting).into_iter().chain([dismiss]).collect()
+        Self::detach(plain).into_iter().chain(arrays).chain([dismiss]).collect()
     }
 
     pub(super) fn removal(&self, name: &Name, window: Window, seen: Option<&Reservation>) -> Option<Target> {

@@ -146,6 +146,8 @@ pub struct Job {
     pub id: JobId,
     /// The id that reaches every task of its array; its own id if it is in none.
     pub array: JobId,
+    /// The first and last of each run of the array's tasks that this stands for.
+    pub tasks: Vec<(u32, u32)>,
     pub owner: String,
     pub account: String,
     pub qos: String,
@@ -166,6 +168,7 @@ impl Job {
         Self {
             id,
             array: id,
+            tasks: Vec::new(),
             owner: owner.into(),
             account: account.into(),
             qos: String::new(),
@@ -190,7 +193,7 @@ impl Job {
 pub struct Run {
     pub account: String,
     pub qos: String,
-    pub reservation: Option<String>,
+    pub nodes: Vec<Name>,
     pub size: Amounts,
     pub window: Window,
 }

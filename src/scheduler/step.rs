@@ -106,6 +106,11 @@ pub enum Step {
     DetachJobs {
         jobs: Vec<JobId>,
     },
+    /// The same for part of an array: the first and last of each run of tasks.
+    DetachTasks {
+        array: JobId,
+        tasks: Vec<(u32, u32)>,
+    },
     DismissUser {
         reservation: Name,
         login: Name,
@@ -136,7 +141,10 @@ impl Step {
             Self::MoveAccount { .. } | Self::SetLimits { .. } | Self::SetBoost { .. } => 1,
             Self::SetFairShare { .. } | Self::SetJobsPerPerson { .. } => 1,
             Self::AddMembers { .. } | Self::AdmitUser { .. } => 2,
-            Self::BlockMembers { .. } | Self::DetachJobs { .. } | Self::SetMemberQos { .. } => 3,
+            Self::BlockMembers { .. }
+            | Self::DetachJobs { .. }
+            | Self::DetachTasks { .. }
+            | Self::SetMemberQos { .. } => 3,
             Self::SetDefaultAccount { .. } | Self::MoveJobs { .. } => 4,
             Self::RemoveMember { .. } | Self::DismissUser { .. } | Self::DeleteReservation { .. } => 5,
             Self::UpdateReservation { .. } | Self::CreateReservation { .. } => 6,

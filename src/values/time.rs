@@ -56,11 +56,14 @@ impl Window {
         self.length().as_seconds_f64() / 3600.0
     }
 
-    /// The hours that it has in common with `other`.
+    /// What it has in common with `other`.
+    pub fn within(&self, other: Self) -> Option<Self> {
+        let common = Self { starts_at: self.starts_at.max(other.starts_at), ends_at: self.ends_at.min(other.ends_at) };
+        (!common.is_empty()).then_some(common)
+    }
+
     pub fn hours_within(&self, other: Self) -> f64 {
-        Self { starts_at: self.starts_at.max(other.starts_at), ends_at: self.ends_at.min(other.ends_at) }
-            .hours()
-            .max(0.0)
+        self.within(other).map_or(0.0, |common| common.hours())
     }
 
     pub fn overlaps(&self, other: &Self) -> bool {

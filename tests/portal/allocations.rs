@@ -121,7 +121,7 @@ async fn a_budget_warns_then_stops_new_jobs_until_it_is_topped_up() {
     let window =
         Window { starts_at: "2027-02-01T00:00:00Z".parse().unwrap(), ends_at: "2028-01-01T00:00:00Z".parse().unwrap() };
     let size = Amounts::from_iter([(Resource::Cores, 8), (Resource::Gpus, 5)]);
-    site.cluster().runs.push(Run { account: "students".into(), qos: "normal".into(), reservation: None, size, window });
+    site.cluster().runs.push(Run { account: "students".into(), qos: "normal".into(), nodes: Vec::new(), size, window });
     site.take_commands();
     for (time, headline, is_open) in [
         ("17T08:00", "", true),

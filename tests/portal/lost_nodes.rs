@@ -163,9 +163,7 @@ async fn changing_or_calling_off_maintenance_frees_its_nodes() {
     assert_eq!(site.cluster().reservations[1].window.length().num_hours(), 9);
     site.admin.delete("/maintenance/1").await.ok();
     site.settle().await;
-    assert_eq!(
-        (site.cluster().reservations.len(), site.admin.get("/maintenance").await.ok()["items"].clone()),
-        (1, json!([]))
-    );
+    assert_eq!(site.cluster().reservations.len(), 1);
+    assert_eq!(site.admin.get("/maintenance").await.ok()["items"], json!([]));
     site.admin.delete("/maintenance/1").await.refused(409, "called off");
 }

@@ -39,11 +39,11 @@ async fn notice_standard_nodes_only_and_a_charge_used_or_not() {
     let run = Run {
         account: "students".into(),
         qos: "normal".into(),
-        reservation: None,
+        nodes: vec![name("cpu08")],
         size: Amounts::from_iter([(Resource::Cores, 7)]),
         window,
     };
-    site.cluster().runs = vec![Run { reservation: Some("berth-1".into()), ..run.clone() }, run];
+    site.cluster().runs = vec![Run { nodes: vec![name("cpu01")], ..run.clone() }, run];
     site.travel("2027-03-05").await;
     assert_eq!(spent(&site).await, 2 * 64 * 10 * 3 / 2 + 7);
 }

@@ -18,9 +18,9 @@ async fn idle_nodes_go_back_in_one_click_and_the_use_is_counted_to_the_end() {
     site.start_job(1, "cpu03", Some("berth-1"));
     let window =
         Window { starts_at: "2027-03-02T08:00:00Z".parse().unwrap(), ends_at: "2027-03-02T15:00:00Z".parse().unwrap() };
-    for reservation in [Some("berth-1".to_owned()), None] {
+    for nodes in [vec![name("cpu03")], vec![name("cpu08")]] {
         let size = Amounts::from_iter([(Resource::Cores, 64)]);
-        site.cluster().runs.push(Run { account: "students".into(), qos: String::new(), reservation, size, window });
+        site.cluster().runs.push(Run { account: "students".into(), qos: String::new(), nodes, size, window });
     }
     site.travel("2027-03-02T11:00").await;
 
@@ -39,10 +39,8 @@ async fn idle_nodes_go_back_in_one_click_and_the_use_is_counted_to_the_end() {
     );
     site.student.submit(&format!("{path}/give-back"), &[("unused", "nodes")]).await.redirect();
     site.settle().await;
-    assert_eq!(
-        (site.cluster().reservations[0].nodes.clone(), &*site.student.grant(id).await),
-        (vec![name("cpu03")], "active applied")
-    );
+    assert_eq!(site.cluster().reservations[0].nodes, [name("cpu03")]);
+    assert_eq!(site.student.grant(id).await, "active applied");
     give_back(&site.student, id, "nodes").await.refused(409, "none is idle");
     site.student.file(with(reservation(7), json!({"partition": "cpu", "starts_at": null}))).await;
 

@@ -204,6 +204,13 @@ impl State {
             Step::DetachJobs { jobs } => {
                 self.jobs.iter_mut().filter(|job| jobs.contains(&job.array)).for_each(|job| job.reservation = None);
             }
+            Step::DetachTasks { array, tasks } => {
+                let named = self
+                    .jobs
+                    .iter_mut()
+                    .filter(|job| job.array == array && job.tasks.iter().any(|run| tasks.contains(run)));
+                named.for_each(|job| job.reservation = None);
+            }
             Step::DeleteReservation { name } => {
                 self.reservation(&name)?;
                 if self.jobs.iter().any(|job| job.is_in(&name)) {

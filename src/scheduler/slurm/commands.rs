@@ -95,6 +95,10 @@ pub fn words(step: &Step, cluster: &Name, boost_with: BoostWith) -> Vec<String> 
             format!("scontrol update ReservationName={reservation} Users-={login}")
         }
         Step::DetachJobs { jobs } => format!("scontrol update JobId={} ReservationName=", list(jobs)),
+        Step::DetachTasks { array, tasks } => {
+            let runs = tasks.iter().map(|(first, last)| format!("{first}-{last}")).collect_vec();
+            format!("scontrol update JobId={array}_[{}] ReservationName=", list(&runs))
+        }
         Step::DeleteReservation { name } => format!("scontrol delete ReservationName={name}"),
         Step::SetBoost { jobs, points } => match boost_with {
             BoostWith::SiteFactor => format!("scontrol update JobId={} SiteFactor={points}", list(jobs)),

@@ -17,7 +17,8 @@ pub async fn run(settings: &ClusterSettings, words: &[&str]) -> Answer<String> {
     let mut command = Command::new(&path);
     command.args(arguments).stdin(Stdio::null()).kill_on_drop(true);
     command.env_clear().env("PATH", "/usr/bin:/bin").envs(&settings.environment);
-    command.env("LC_ALL", "C").env("SLURM_TIME_FORMAT", "%s");
+    // The last keeps a long list of array tasks from being cut short.
+    command.env("LC_ALL", "C").env("SLURM_TIME_FORMAT", "%s").env("SLURM_BITSTR_LEN", "0");
 
     let seconds = settings.command_timeout_seconds.get();
     let output = tokio::time::timeout(Duration::from_secs(seconds.into()), command.output())

@@ -160,6 +160,21 @@ async fn lost_nodes_and_maintenance(slurm: Slurm) {
     assert_eq!((&*slurm.job(&job), site.differences().await), ("RUNNING None", vec![]));
 }
 
+#[tokio::test]
+#[ignore = "needs Slurm"]
+async fn someone_is_taken_off_while_part_of_their_array_runs() {
+    let slurm = Slurm::start();
+    let site = slurm.lab().await;
+    let shared = json!({"partition": "cpu", "users": ["carol", "dave"]});
+    let id = grant(&site, with(with(reservation(1), in_hours(&site, 0, 2)), shared)).await;
+    let array = slurm.submit("dave", "--reservation=berth-1 -c 40 --array=1,3,5,8-9%1");
+    slurm.await_job(&format!("{array}_1"), "RUNNING").await;
+    site.student.patch(&format!("/requests/{id}"), json!({"revision": 1, "users": ["carol"]})).await.ok();
+    applied(&site, id, |_| true).await;
+    assert_eq!(shown(&slurm, "berth-1", "Users"), "carol");
+    assert_eq!(slurm.run("squeue -h -S T -o '%T %v'"), "PENDING (null)\nRUNNING berth-1");
+}
+
 async fn a_series_is_used_and_given_back(slurm: Slurm) {
     let site = slurm.lab().await;
     let daily = json!({"partition": "cpu", "repeat": "FREQ=DAILY;COUNT=3", "users": ["carol", "dave"]});
