@@ -35,8 +35,8 @@ pub async fn list(app: &App, actor: &Actor) -> Result<Vec<Feed>> {
     Ok(feeds.fetch_all(&app.db).await?)
 }
 
-/// Gives its address, which cannot be shown again.
-pub async fn create(app: &App, actor: &Actor, cluster: Option<&str>) -> Result<String> {
+/// Gives its id, and its address, which cannot be shown again.
+pub async fn create(app: &App, actor: &Actor, cluster: Option<&str>) -> Result<(i64, String)> {
     if cluster.is_some() {
         app.named_or_only_cluster(cluster).map_err(|why| Error::invalid("cluster", why))?;
     }
@@ -48,8 +48,9 @@ pub async fn create(app: &App, actor: &Actor, cluster: Option<&str>) -> Result<S
         secrets::issue(&mut *tx, app.now(), SecretKind::Feed, Some(actor.id), cluster.unwrap_or_default(), None)
             .await?;
     Entry::change(actor, "made a calendar feed").note(cluster.unwrap_or_default()).write(&mut tx, app.now()).await?;
+    let (id, _) = secrets::id_and_label(&mut tx, &secret).await?;
     tx.commit().await?;
-    Ok(app.config.site.link(&format!("/feeds/{secret}/berth.ics")))
+    Ok((id, app.config.site.link(&format!("/feeds/{secret}/berth.ics"))))
 }
 
 pub async fn revoke(app: &App, actor: &Actor, id: i64) -> Result<()> {
@@ -63,7 +64,7 @@ pub async fn read(app: &App, secret: &str) -> Result<String> {
     let gone = |error| if matches!(error, Error::Unauthenticated) { Error::NotFound } else { error };
     let actor = secrets::actor(app, SecretKind::Feed, secret).await.map_err(gone)?;
     let (db, now) = (&mut *app.db.acquire().await?, app.now());
-    let chosen = secrets::label(db, secret).await?;
+    let (_, chosen) = secrets::id_and_label(db, secret).await?;
     let (is_own, window) = (chosen.is_empty(), Window { starts_at: now - PAST, ends_at: now + AHEAD });
 
     let mut calendar = notify::empty_calendar("PUBLISH");

@@ -16,11 +16,3 @@ document.addEventListener("change", (event) => {
     if (box instanceof HTMLInputElement && box.name === all.dataset.all) box.checked = all.checked;
   }
 });
-
-// Enter in such a field presses its own button, not the form's first.
-document.addEventListener("keydown", (event) => {
-  const field = event.target;
-  if (event.key !== "Enter" || !(field instanceof HTMLInputElement) || !field.dataset.presses) return;
-  event.preventDefault();
-  field.form?.requestSubmit(/** @type {HTMLElement | null} */ (field.form.querySelector(`button[value="${field.dataset.presses}"]`)));
-});

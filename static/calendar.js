@@ -1,8 +1,3 @@
-// On a narrow screen the picture scrolls, and starts at the present.
-for (const card of document.querySelectorAll(".calendar")) {
-  card.scrollLeft = (card.querySelector(".past")?.getBoundingClientRect().width ?? 0) * Number(!!card.querySelector(".now"));
-}
-
 // Dragging over a node type's picture opens the form with that window and that many nodes.
 document.addEventListener("pointerdown", (down) => {
   const target = down.target instanceof Element ? down.target : null;

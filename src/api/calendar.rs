@@ -115,7 +115,8 @@ async fn list_feeds(Caller { app, actor }: Caller) -> Result<Json<Listing<Feed>>
 async fn create_feed(Caller { app, actor }: Caller, mut body: Body) -> Result<(StatusCode, Json<Value>)> {
     let cluster: Option<String> = body.take("cluster")?;
     body.finish()?;
-    Ok((StatusCode::CREATED, Json(json!({"url": feeds::create(&app, &actor, given(&cluster)).await?}))))
+    let (id, url) = feeds::create(&app, &actor, given(&cluster)).await?;
+    Ok((StatusCode::CREATED, Json(json!({"id": id, "url": url}))))
 }
 
 async fn revoke_feed(Caller { app, actor }: Caller, Path(id): Path<i64>) -> Result<StatusCode> {

@@ -1,5 +1,6 @@
 //! The nodes for each occurrence of a reservation. Pure.
 
+use chrono_tz::Tz;
 use itertools::Itertools;
 
 use super::{Booking, NodePlan, Occupancy};
@@ -13,6 +14,7 @@ const MOST_DAYS_NAMED: usize = 5;
 pub struct Allotted {
     pub occurrence: Occurrence,
     pub nodes: Vec<Name>,
+    /// Lost nodes cost nothing.
     pub hourly: Hours,
     pub lost: Vec<Name>,
 }
@@ -30,7 +32,8 @@ pub struct Clash(pub Vec<(Occurrence, Vec<Name>)>);
 impl Allotted {
     pub fn new(occupancy: &Occupancy, booking: &str, occurrence: Occurrence, nodes: Vec<Name>, now: Time) -> Self {
         let lost = occupancy.lost(booking, &nodes, occurrence.window, now);
-        Self { occurrence, hourly: Hours::of(&occupancy.hardware(&nodes)), lost, nodes }
+        let usable = nodes.iter().filter(|node| !lost.contains(node)).cloned().collect_vec();
+        Self { occurrence, hourly: Hours::of(&occupancy.hardware(&usable)), lost, nodes }
     }
 }
 
@@ -67,13 +70,18 @@ pub fn allot(
     if clashes.is_empty() { Ok(allotted) } else { Err(Clash(clashes)) }
 }
 
-/// Lost nodes go first, and those with its jobs last.
+/// Lost nodes go first, and those with its jobs last. `None` if too few of its nodes suit `ask`.
 fn keep(plan: &NodePlan, ask: &NodeAsk, old: &Booking, window: Window, now: Time) -> Option<Vec<Name>> {
     let lost = plan.occupancy.lost(&old.name, &old.nodes, window, now);
-    let suited = plan.occupancy.named(&old.nodes).filter(|node| node.suits(ask) || node.partitions.is_empty());
-    let best = suited.sorted_by_cached_key(|node| (!node.runs_jobs_of(&old.name), lost.contains(&node.name)));
-    Some(best.take(ask.nodes as usize).map(|node| node.name.clone()).sorted().collect_vec())
-        .filter(|kept| !kept.is_empty())
+    // A node whose partition is closed for the moment is listed in none.
+    let suited = plan
+        .occupancy
+        .named(&old.nodes)
+        .filter(|node| node.suits(ask) || node.partitions.is_empty() && node.is_among(&ask.among));
+    let best = suited
+        .sorted_by_cached_key(|node| (!node.runs_jobs_of(&old.name), !node.suits(ask), lost.contains(&node.name)));
+    let count = old.nodes.len().min(ask.nodes as usize);
+    Some(best.take(count).map(|node| node.name.clone()).sorted().collect_vec()).filter(|kept| kept.len() == count)
 }
 
 impl Clash {
@@ -81,21 +89,26 @@ impl Clash {
         self.0.iter().map(|(_, free)| free.len() as u64).min().unwrap_or(0)
     }
 
-    /// "on Tue 2 Mar 2027 and 3 other days", or `None` for what does not repeat.
-    pub fn days(&self) -> Option<String> {
-        let days =
-            self.0.iter().map(|(occurrence, _)| occurrence.day.map(Series::show_day)).collect::<Option<Vec<_>>>()?;
-        let more = days.len().checked_sub(MOST_DAYS_NAMED).filter(|more| *more > 0);
-        Some(list(days.into_iter().take(MOST_DAYS_NAMED).chain(more.map(|more| count(more as u64, "other day")))))
+    /// The first few, each put in words with its day and its number of free nodes.
+    pub fn days(&self, zone: Tz, words: impl Fn(String, usize) -> String) -> String {
+        let day = |window: &Window| Series::show_day(window.starts_at.with_timezone(&zone).date_naive());
+        let days = self.0.iter().take(MOST_DAYS_NAMED).map(|(one, free)| words(day(&one.window), free.len()));
+        let more = self.0.len().checked_sub(MOST_DAYS_NAMED).filter(|more| *more > 0);
+        list(days.chain(more.map(|more| format!("likewise {}", count(more as u64, "other day")))))
     }
 
-    pub fn explain(&self, ask: &NodeAsk) -> String {
-        let (place, when) =
-            (ask.place(), self.days().map_or("for all of that time".into(), |days| format!("on {days}")));
+    pub fn explain(&self, ask: &NodeAsk, zone: Tz) -> String {
+        let (place, nodes) = (ask.place(), count(ask.nodes, "node"));
         match self.fewest_free() {
-            0 => format!("No node {place} that would do is free {when}."),
-            free if free >= ask.nodes => format!("The nodes on which its jobs run are not free {when}."),
-            free => format!("Only {free} of the {} asked for {place} can be had {when}.", count(ask.nodes, "node")),
+            free if free >= ask.nodes => "The nodes on which its jobs run are not free for all of that time.".into(),
+            _ if ask.series.is_some() => {
+                format!(
+                    "It asks for {nodes} {place}, and only {} can be had.",
+                    self.days(zone, |day, free| format!("{free} on {day}"))
+                )
+            }
+            0 => format!("No node {place} that would do is free for all of that time."),
+            free => format!("Only {free} of the {nodes} asked for {place} can be had for all of that time."),
         }
     }
 }

@@ -162,17 +162,6 @@ pub async fn end(db: &mut PgConnection, cluster: &str, bookings: &[&Booking], no
     changed(db, cluster).await
 }
 
-pub async fn mark_lost(db: &mut PgConnection, cluster: &str, booking: &Name, lost: &[Name]) -> Result<()> {
-    sqlx::query!(
-        "UPDATE bookings SET lost = $2, loss_is_news = $2 <> '{}'::text[] AND (loss_is_news OR NOT $2 <@ lost) WHERE name = $1",
-        &**booking,
-        lost as _,
-    )
-    .execute(&mut *db)
-    .await?;
-    changed(db, cluster).await
-}
-
 /// For a grant that is over: nothing can overlap its holds any more.
 pub async fn forget_holds(db: &mut PgConnection, id: RequestId) -> Result<()> {
     sqlx::query!("DELETE FROM node_holds USING bookings b WHERE booking = b.name AND b.request_id = $1", id.0)

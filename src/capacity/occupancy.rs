@@ -32,13 +32,16 @@ impl KnownNode {
         self.type_name.eq_ignore_ascii_case(name) || self.hardware.0.keys().any(is_card)
     }
 
-    pub fn suits(&self, ask: &NodeAsk) -> bool {
-        let is_among = match &ask.among {
+    pub fn is_among(&self, among: &Among) -> bool {
+        match among {
             Among::Any | Among::WholeCluster => true,
             Among::Type(name) => self.is_of(name),
             Among::Named(names) => names.binary_search(&self.name).is_ok(),
-        };
-        is_among && self.partitions.iter().any(|partition| ask.partitions.contains(partition))
+        }
+    }
+
+    pub fn suits(&self, ask: &NodeAsk) -> bool {
+        self.is_among(&ask.among) && self.partitions.iter().any(|partition| ask.partitions.contains(partition))
     }
 
     pub fn runs_jobs_of(&self, booking: &str) -> bool {

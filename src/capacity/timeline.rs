@@ -5,13 +5,14 @@ use std::collections::HashMap;
 use itertools::Itertools;
 use serde::Serialize;
 use sqlx::PgConnection;
+use sqlx::types::Json;
 
 use super::occupancy::occurrences;
 use super::{snapshot, windows};
 use crate::access::Actor;
 use crate::app::App;
 use crate::error::{Error, Result};
-use crate::values::{Amounts, GroupId, Name, RequestId, Window};
+use crate::values::{Among, Amounts, GroupId, Name, RequestId, Terms, Window};
 
 pub const LONGEST_DAYS: i64 = 100;
 
@@ -67,6 +68,7 @@ impl Hold {
 pub struct Wish {
     pub partition: Name,
     pub nodes: u64,
+    pub node_type: Option<String>,
     #[serde(flatten)]
     pub window: Window,
     pub request: Option<Particulars>,
@@ -121,7 +123,7 @@ pub async fn timeline(app: &App, actor: &Actor, cluster: &str, window: Window) -
     holds.sort_by_key(|hold| (hold.window.starts_at, hold.window.ends_at, hold.holder));
 
     let asked = sqlx::query!(
-        r#"SELECT r.id, r.group_id, p.name AS group, u.name AS owner, r.terms
+        r#"SELECT r.id, r.group_id, p.name AS group, u.name AS owner, coalesce(r.approved_terms, r.terms) AS "terms: Json<Terms>"
            FROM requests r JOIN groups p ON p.id = r.group_id JOIN users u ON u.id = r.owner_id
            WHERE r.state IN ('awaiting_supervisor', 'awaiting_admin') AND r.cluster = $1 AND r.kind = 'reservation'
              AND r.ends_at > $2 AND coalesce(r.starts_at, $4) < $3 ORDER BY r.starts_at NULLS FIRST, r.id"#,
@@ -140,7 +142,8 @@ pub async fn timeline(app: &App, actor: &Actor, cluster: &str, window: Window) -
         waiting.extend(windows.cartesian_product(&ask.partitions).map(|(window, partition)| {
             let there = nodes.iter().filter(|node| node.partitions.contains(partition) && node.suits(ask));
             let nodes = if ask.partitions.len() == 1 { ask.nodes } else { there.count() as u64 };
-            Wish { partition: partition.clone(), nodes, window, request: request.clone() }
+            let node_type = if let Among::Type(name) = &ask.among { Some(name.clone()) } else { None };
+            Wish { partition: partition.clone(), nodes, node_type, window, request: request.clone() }
         }));
     }
 

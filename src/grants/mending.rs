@@ -66,11 +66,10 @@ pub async fn mend(db: &mut PgConnection, app: &App, cluster: &str) -> Result<Vec
         let swapped = |node: &Name| swaps.iter().find(|(old, _)| old == node).map_or(node, |(_, new)| new).clone();
         let nodes = booking.nodes.iter().map(swapped).sorted().collect();
         let allotted = Allotted::new(&occupancy, &booking.name, occurrence, nodes, now);
-        match swaps.is_empty() {
-            true if allotted.lost == booking.lost => continue,
-            true => bookings::mark_lost(db, cluster, &booking.name, &allotted.lost).await?,
-            false => bookings::hold(db, cluster, booking.request, std::slice::from_ref(&allotted), now).await?,
+        if swaps.is_empty() && allotted.lost == booking.lost {
+            continue;
         }
+        bookings::hold(db, cluster, booking.request, std::slice::from_ref(&allotted), now).await?;
         let was_degraded = !booking.lost.is_empty();
         (booking.nodes, booking.lost) = (allotted.nodes, allotted.lost);
         all.push(Mended { booking, swaps, was_degraded });

@@ -24,7 +24,7 @@ pub(super) async fn book(
     let plan = occupancy.plan(ask, terms.window(now), Some(request));
     let before = granted.map(|ask| Before { ask, bookings: &old });
     let mut allotted = capacity::allot(&plan, ask, &terms.occurrences(now), before, now)
-        .map_err(|clash| Error::conflict(clash.explain(ask)))?;
+        .map_err(|clash| Error::conflict(clash.explain(ask, app.zone())))?;
 
     let is_dropped =
         |old: &&Booking| old.rest(now).is_some() && !allotted.iter().any(|new| new.occurrence.day == old.day);
@@ -64,7 +64,7 @@ pub(super) async fn recheck(
         Some(nodes) if nodes != booking.nodes => nodes,
         None if is_blocked => {
             let free = plan.free(rest, Some(name)).iter().map(|node| node.name.clone()).collect();
-            return Ok(Some(Clash(vec![(occurrence, free)]).explain(ask)));
+            return Ok(Some(Clash(vec![(occurrence, free)]).explain(ask, app.zone())));
         }
         // With nodes that are merely lost, it is written as it is, and degraded.
         _ => return Ok(None),

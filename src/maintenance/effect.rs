@@ -64,7 +64,7 @@ pub(super) async fn carry_out(
 
     windows::store(db, window).await?;
     let mended = grants::mend(db, app, cluster).await?;
-    let offers = requests::tell_of_losses(db, app).await?;
+    let offers = requests::tell_of_losses(db, app, cluster).await?;
     let names = sqlx::query!(
         "SELECT r.id, r.title, u.name FROM requests r JOIN users u ON u.id = r.owner_id WHERE r.id = ANY($1)",
         &hit as _

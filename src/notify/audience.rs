@@ -66,7 +66,7 @@ impl Notice {
     pub async fn send(self, db: &mut PgConnection, now: Time, zone: Tz, id: RequestId, to: &[Audience]) -> Result<()> {
         let request = sqlx::query!(
             r#"SELECT r.title, r.terms AS "terms!", r.approved_terms,
-(SELECT jsonb_build_object('starts_at', starts_at, 'ends_at', ends_at, 'ask', ask) FROM grants
+(SELECT jsonb_build_object('starts_at', starts_at, 'ends_at', CASE WHEN ended_at > starts_at THEN ended_at ELSE ends_at END, 'ask', ask) FROM grants
 WHERE request_id = r.id AND kind = 'reservation' AND r.state = 'approved') AS "booked: sqlx::types::Json<Terms>", coalesce(s.name, r.new_share) AS "share!", o.name AS owner,
                   ARRAY(SELECT id FROM users WHERE login IN (SELECT jsonb_array_elements_text(
                             coalesce(r.approved_terms, r.terms) #> '{ask,users}')))

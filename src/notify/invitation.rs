@@ -127,7 +127,7 @@ impl Invitation {
             let start = day.and_time(local(first.starts_at).time());
             match self.held.iter().find(|(own, _)| *own == Some(*day)) {
                 None => _ = whole.append_multi_property(in_zone("EXDATE", start)),
-                Some((_, held)) if *held == first.starting(planned.starts_at) => {}
+                Some((_, held)) if *held == first.starting(planned.starts_at) && local(held.starts_at) == start => {}
                 Some((_, held)) => changed.push(during(*held).append_property(in_zone("RECURRENCE-ID", start)).done()),
             }
         }

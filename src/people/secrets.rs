@@ -64,11 +64,9 @@ pub async fn revoke(db: &mut PgConnection, user: UserId, kind: SecretKind, id: i
     label.fetch_optional(db).await?.ok_or(Error::NotFound)
 }
 
-pub async fn label(db: &mut PgConnection, secret: &str) -> Result<String> {
-    sqlx::query_scalar!("SELECT label FROM secrets WHERE hash = $1", hash(secret))
-        .fetch_optional(db)
-        .await?
-        .ok_or(Error::NotFound)
+pub async fn id_and_label(db: &mut PgConnection, secret: &str) -> Result<(i64, String)> {
+    let found = sqlx::query!("SELECT id, label FROM secrets WHERE hash = $1", hash(secret)).fetch_optional(db).await?;
+    found.map(|row| (row.id, row.label)).ok_or(Error::NotFound)
 }
 
 pub(super) async fn revoke_all(db: &mut PgConnection, user: UserId, kinds: &[SecretKind]) -> Result<()> {

@@ -134,10 +134,12 @@ impl Policy {
         for rule in self.rules.iter().filter(|rule| rule.when.hold(case, self.calendar(zone))) {
             ruling.refusals.extend(rule.refuse.clone().map(|message| (rule.when.field(), message)));
             ruling.advice.extend(rule.advise.clone());
-            // A rule for one short reservation must not wave through two hundred of them.
-            let is_meant =
-                |steps: &Vec<_>| !steps.is_empty() || case.ask.series().is_none() || rule.when.occurrences.is_some();
-            ruling.approvers = rule.approvers.clone().filter(is_meant).unwrap_or(ruling.approvers);
+            // A rule for one short reservation must not wave through two hundred of them, so it can only add steps.
+            let only_adds = case.ask.series().is_some() && rule.when.occurrences.is_none();
+            if let Some(steps) = &rule.approvers {
+                let kept = ruling.approvers.into_iter().filter(|_| only_adds);
+                ruling.approvers = steps.iter().cloned().chain(kept).collect();
+            }
             added.extend(rule.add_approver.clone());
             let Provisions { charge, remind, release_idle } = ruling.provisions;
             ruling.provisions = Provisions {

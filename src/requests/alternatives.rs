@@ -27,7 +27,8 @@ pub(super) struct Clashing<'a> {
 
 impl Clashing<'_> {
     pub fn refusal(&self) -> Error {
-        let (zone, mut message, mut next_slot) = (self.search.app.zone(), self.clash.explain(self.ask), None);
+        let zone = self.search.app.zone();
+        let (mut message, mut next_slot) = (self.clash.explain(self.ask, zone), None);
         let mut alternatives = Vec::new();
         match self.occurrences {
             [Occurrence { day: None, .. }] if self.has_begun => {}
@@ -37,9 +38,14 @@ impl Clashing<'_> {
                     alternatives.push(Alternative::later(slot, zone));
                     next_slot = Some(slot);
                 }
-                Err(failure) => message += &format!(" {}", failure.explain()),
+                Err(failure) => message += &format!(" {}", failure.explain(zone)),
             },
-            _ => alternatives.extend(self.moves().into_iter().chain(self.skip())),
+            _ => {
+                let moves = self.moves();
+                next_slot = moves.as_ref().and_then(|(_, slots)| slots.iter().copied().exactly_one().ok());
+                message.extend(next_slot.map(|slot| format!(" The next free slot is {}.", slot.show(zone))));
+                alternatives.extend(moves.map(|(moves, _)| moves).into_iter().chain(self.skip()));
+            }
         }
         alternatives.extend(self.fewer());
         alternatives.extend(self.other_types().into_iter().filter(|_| !self.has_begun));
@@ -50,7 +56,8 @@ impl Clashing<'_> {
         self.occurrences.iter().map(|occurrence| occurrence.window).collect()
     }
 
-    fn moves(&self) -> Option<Alternative> {
+    /// Also gives the slots.
+    fn moves(&self) -> Option<(Alternative, Vec<Window>)> {
         let clashes = Some(&self.clash.0).filter(|clashes| clashes.len() <= MOST_MOVES)?;
         let (mut taken, mut moves) = (self.windows(), Vec::new());
         for (Occurrence { day, window }, _) in clashes {
@@ -61,9 +68,10 @@ impl Clashing<'_> {
         }
         let label =
             format!("Later: {} instead", moves.iter().map(|(_, slot)| slot.show(self.search.app.zone())).join("; "));
+        let slots = moves.iter().map(|(_, slot)| *slot).collect();
         let moves: serde_json::Map<_, _> =
             moves.into_iter().map(|(day, slot)| (day, json!(WindowInput::from(slot)))).collect();
-        Some(Alternative { change: Change::Later, label, fields: json!({"moves": moves}) })
+        Some((Alternative { change: Change::Later, label, fields: json!({"moves": moves}) }, slots))
     }
 
     fn skip(&self) -> Option<Alternative> {
@@ -71,7 +79,11 @@ impl Clashing<'_> {
         let days =
             self.clash.0.iter().filter_map(|(occurrence, _)| occurrence.day).chain(series.skipped.iter().copied());
         let fields = json!({"skip": days.sorted().collect_vec()});
-        Some(Alternative { change: Change::Skip, label: format!("Skip {}", self.clash.days()?), fields })
+        Some(Alternative {
+            change: Change::Skip,
+            label: format!("Skip {}", self.clash.days(self.search.app.zone(), |day, _| day)),
+            fields,
+        })
     }
 
     fn fewer(&self) -> Option<Alternative> {
@@ -97,6 +109,7 @@ impl Clashing<'_> {
     /// As many GPUs, or where it asks for none as many cores, on nodes that it has not asked for.
     fn other_types(&self) -> Vec<Alternative> {
         let asked = self.inventory.nodes().filter(|node| node.suits(self.ask)).collect_vec();
+        let Some(usual) = asked.first() else { return Vec::new() };
         let amount = |node: &KnownNode, resource: &Resource| node.hardware.get(resource).unwrap_or(0);
         let has_gpus = |node: &KnownNode| amount(node, &Resource::Gpus) > 0;
         let resource = if asked.iter().all(|node| has_gpus(node)) { Resource::Gpus } else { Resource::Cores };
@@ -109,7 +122,7 @@ impl Clashing<'_> {
         let others = others.flat_map(|node| self.inventory.homes(node).map(move |partition| (partition, node)));
         let others = others.unique_by(|(partition, node)| (*partition, &node.type_name));
         let nearest = others.sorted_by_key(|(partition, node)| {
-            (!self.ask.partitions.contains(partition), node.type_name != asked[0].type_name)
+            (!self.ask.partitions.contains(partition), node.type_name != usual.type_name)
         });
         let alternative = |(partition, node): (&crate::values::Name, &KnownNode)| {
             let nodes =
@@ -122,6 +135,6 @@ impl Clashing<'_> {
                 fields: json!({"partition": partition, "node_type": node.type_name, "nodes": nodes, "gpus": null, "cores": null, "node_names": null}),
             })
         };
-        if asked.is_empty() { Vec::new() } else { nearest.filter_map(alternative).take(MOST_OTHER_TYPES).collect() }
+        nearest.filter_map(alternative).take(MOST_OTHER_TYPES).collect()
     }
 }

@@ -42,6 +42,8 @@ pub struct Assessment {
     pub hours: Hours,
     /// Whatever the rules say, an admin has to see this one.
     pub needs_admin: bool,
+    /// A reservation would get a node that its grant does not have.
+    pub(super) takes_other_nodes: bool,
     pub(super) steps: Steps,
 }
 

@@ -6,7 +6,6 @@ use sqlx::PgConnection;
 use super::alternatives::Clashing;
 use super::assess::{Assessment, Assessor, Tentative};
 use super::node_input::Inventory;
-use super::ruling::Surroundings;
 use super::slots::Search;
 use crate::capacity::{self, Allotted, Before, Booking, bookings};
 use crate::error::{Error, Result};
@@ -41,19 +40,7 @@ impl Assessor<'_> {
             match capacity::allot(&plan, ask, occurrences, granted.map(|ask| Before { ask, bookings: &old }), now) {
                 Ok(allotted) => allotted,
                 Err(clash) => {
-                    let surroundings = &Surroundings::load(db, app, self.subject, &terms.ask, self.request).await?;
-                    let answers = self.request.map_or(&[][..], |request| &request.answers);
-                    let (subject, except) = (self.subject, self.amended());
-                    let search = &Search {
-                        app,
-                        subject,
-                        occupancy,
-                        surroundings,
-                        answers,
-                        except,
-                        asked_at: now,
-                        approvers: None,
-                    };
+                    let search = &Search::new(db, app, self.subject, ask, self.request).await?;
                     let is_running = |day| old.iter().any(|old| old.day == day && old.is_running(now));
                     let has_begun = clash.0.iter().any(|(occurrence, _)| is_running(occurrence.day));
                     let inventory = &Inventory { cluster, occupancy };
@@ -61,6 +48,14 @@ impl Assessor<'_> {
                 }
             };
         let first = allotted.first().ok_or_else(|| Error::conflict("No occurrence of it is left."))?;
+
+        require_no_exchange(ask, &allotted, &old, now)?;
+        let is_kept = |new: &Allotted| {
+            old.iter().any(|old| {
+                old.day == new.occurrence.day && new.nodes.iter().all(|node| old.nodes.binary_search(node).is_ok())
+            })
+        };
+        found.takes_other_nodes = !allotted.iter().all(is_kept);
 
         // Limits and rules go by the largest occurrence.
         for one in allotted.iter().unique_by(|one| &one.nodes) {
@@ -111,6 +106,29 @@ fn length(allotted: &[Allotted]) -> String {
         Ok(each) => format!("{times} {}, the last on {last}", time::show_length(each)),
         Err(_) => format!("{times}, {} in all, the last on {last}", time::show_length(lengths.sum())),
     }
+}
+
+/// The scheduler moves one reservation at a time, so two cannot each wait for the other to make room.
+fn require_no_exchange(ask: &NodeAsk, allotted: &[Allotted], old: &[Booking], now: time::Time) -> Result<()> {
+    let in_the_way = |new: &Allotted| {
+        let is_there = |old: &&Booking| {
+            old.day != new.occurrence.day && old.rest(now).is_some_and(|rest| rest.overlaps(&new.occurrence.window))
+        };
+        old.iter()
+            .filter(is_there)
+            .filter_map(|old| allotted.iter().find(|other| other.occurrence.day == old.day))
+            .collect_vec()
+    };
+    let is_moved = |new: &&Allotted| {
+        ask.series.as_ref().zip(new.occurrence.day).is_some_and(|(series, day)| series.moved.contains_key(&day))
+    };
+    if allotted.iter().filter(is_moved).flat_map(in_the_way).any(|other| !in_the_way(other).is_empty()) {
+        return Err(Error::invalid(
+            "moves",
+            "Occurrences cannot take each other's times in one go. Move one first, then the other.",
+        ));
+    }
+    Ok(())
 }
 
 /// What has begun keeps its start, and its name on the scheduler.

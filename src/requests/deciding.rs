@@ -75,7 +75,7 @@ pub async fn approve(
     } else {
         let notice =
             Notice::new("Approved", format!("{lead} Its page shows when the scheduler has it.")).quoting(&note);
-        granting::grant(&mut tx, app, actor, &request, &terms, notice).await?;
+        granting::grant(&mut tx, app, actor, &request, (&terms, false), notice).await?;
     }
     let request = request::reload(&mut tx, id, app.now()).await?;
     tx.commit().await?;

@@ -113,7 +113,11 @@ impl Examiner<'_> {
 
         let now = app.now();
         let surroundings = Surroundings::load(db, app, subject, &terms.ask, old).await?;
-        let lessening = self.lessening(db, granted.as_ref(), &terms).await?;
+        let grant = old.and_then(|old| old.grant.as_ref());
+        let lessening = self.lessening(db, granted.as_ref(), &terms).await?.filter(|lessening| {
+            grant.is_some_and(|grant| grant.answers == answers)
+                && (*lessening == Lessening::Offered || !assessment.takes_other_nodes)
+        });
         let is_less = lessening.is_some();
         let cases = terms.occurrences(now).into_iter().map(|Occurrence { day, window }| {
             let asked_start = terms.times_of(day).and_then(|(start, _)| start);
@@ -131,15 +135,25 @@ impl Examiner<'_> {
                 ..surroundings.case(subject, &terms.ask, window, now)
             }
         });
-        let cases = cases.collect_vec();
+        let mut cases = cases.collect_vec();
+        // Occurrences that follow each other without a break are also judged as one.
+        let unbroken = cases.chunk_by(|a, b| a.window.ends_at == b.window.starts_at).filter_map(|run| match run {
+            [first, .., last] => Some(Case {
+                window: Window { ends_at: last.window.ends_at, ..first.window },
+                granted_end: last.granted_end,
+                ..first.clone()
+            }),
+            _ => None,
+        });
+        cases.extend(unbroken.collect_vec());
         let case = cases.first().ok_or_else(|| Error::conflict("Its window has passed."))?;
-        let (ruling, mut offices) = match (&granted, old, lessening) {
-            (Some(granted), Some(old), Some(lessening)) => {
+        let (ruling, mut offices) = match (&granted, grant, lessening) {
+            (Some(granted), Some(grant), Some(lessening)) => {
                 let given_back = first_given_back(granted, &terms, now).filter(|_| lessening == Lessening::Less);
                 let given_back =
                     given_back.map(|window| Case { event: Event::End, asked_at: now, window, ..case.clone() });
                 let ruling = given_back.map(|case| app.config.policy.judge(&case, app.zone())).unwrap_or_default();
-                (Ruling { provisions: old.provisions.clone(), ..ruling }, Vec::new())
+                (Ruling { provisions: grant.provisions.clone(), ..ruling }, Vec::new())
             }
             _ => self.judge(&cases, &assessment),
         };

@@ -295,7 +295,7 @@ async fn submit(
             if lessening.is_some() { "Amended" } else { "Approved" },
             format!("{lead} It needs no further approval."),
         );
-        granting::grant(db, app, &berth, &request, &terms, notice).await?;
+        granting::grant(db, app, &berth, &request, (&terms, lessening.is_some()), notice).await?;
         return request::reload(db, id, now).await;
     }
     let deciders = steps::ask_deciders(db, app, &request, &lead).await?;

@@ -44,7 +44,7 @@ pub async fn grant(
     app: &App,
     actor: &Actor,
     request: &Request,
-    terms: &Terms,
+    (terms, is_less): (&Terms, bool),
     notice: Notice,
 ) -> Result<()> {
     let (on, window) = (&request.share, terms.window(app.now()));
@@ -74,7 +74,7 @@ pub async fn grant(
     let (cluster, owner, provisions) = (&*on.cluster, request.owner.id, &request.provisions);
     grants::give(db, app, NewGrant { request: request.id, linked_to: None, cluster, share, owner, terms, provisions })
         .await?;
-    link_exceptions(db, app, request, terms).await?;
+    link_exceptions(db, app, request, terms, is_less).await?;
 
     let name = request.id.scheduler_name(terms.occurrences(app.now()).first().and_then(|first| first.day));
     let submit = request.submit_line(app, &terms.ask, &name).map(|line| format!("Submit jobs with: {line}"));
@@ -93,9 +93,24 @@ pub async fn grant(
 }
 
 /// One exception for each link and each occurrence, so that no limit stays raised in between.
-async fn link_exceptions(db: &mut PgConnection, app: &App, request: &Request, terms: &Terms) -> Result<()> {
+async fn link_exceptions(
+    db: &mut PgConnection,
+    app: &App,
+    request: &Request,
+    terms: &Terms,
+    is_less: bool,
+) -> Result<()> {
     let (now, owner) = (app.now(), request.owner.id);
-    let wanted = terms.occurrences(now).into_iter().map(|one| one.window).cartesian_product(&terms.links).collect_vec();
+    let mut wanted =
+        terms.occurrences(now).into_iter().map(|one| one.window).cartesian_product(&terms.links).collect_vec();
+    // What nobody approves anew brings back no raise that has been ended.
+    if let Some(granted) = request.granted_terms().filter(|_| is_less) {
+        let (live, before) = (grants::linked(db, request.id, now).await?, granted.occurrences(now));
+        wanted.retain(|(window, link)| {
+            let is_raised = |old: &Linked| old.window.covers(window) && link.is_within(std::slice::from_ref(&old.link));
+            live.iter().any(is_raised) || !before.iter().any(|old| old.window.covers(window))
+        });
+    }
     let serves = |old: &Linked, (window, link): &(Window, &Link)| {
         (old.owner, &old.link, old.window.rest(now)) == (owner, *link, Some(*window))
     };

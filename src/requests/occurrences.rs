@@ -1,5 +1,8 @@
 //! A reservation's occurrences: how each stands and is used, and moving, skipping or giving back one.
 
+use std::collections::HashSet;
+use std::time::Duration;
+
 use chrono::NaiveDate;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -16,6 +19,8 @@ use crate::capacity::{self, Booking, bookings};
 use crate::error::{Error, Result};
 use crate::grants;
 use crate::values::{Name, RequestId, Time, Window};
+
+const PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -112,7 +117,13 @@ pub async fn reschedule(
     how: Rescheduling,
     overrule: Option<String>,
 ) -> Result<Request> {
-    let planned = request::get(app, actor, id).await?.editable_terms().and_then(|terms| {
+    let request = request::get(app, actor, id).await?;
+    if matches!(how, Rescheduling::Skip) && request.is_amending() {
+        return Err(Error::conflict(
+            "An amendment waits, and a skip would wait with it. Withdraw it first, or skip once it is decided.",
+        ));
+    }
+    let planned = request.editable_terms().and_then(|terms| {
         terms
             .ask
             .nodes()
@@ -152,18 +163,36 @@ pub enum Unused {
     Time,
 }
 
+/// Asks the scheduler itself, as people give back what is left just after starting their jobs.
+async fn nodes_in_use(app: &App, request: &Request) -> Result<Option<HashSet<Name>>> {
+    let Some(cluster) = app.cluster(&request.share.cluster).filter(|cluster| cluster.settings.is_readable()) else {
+        return Ok(None);
+    };
+    let jobs = tokio::time::timeout(PATIENCE, cluster.scheduler.jobs(None)).await.ok().and_then(Result::ok);
+    let jobs =
+        jobs.ok_or_else(|| Error::conflict("The scheduler does not say which nodes are idle. Try again shortly."))?;
+    Ok(Some(jobs.into_iter().filter(|job| !job.waiting).flat_map(|job| job.nodes).collect()))
+}
+
 /// Stops no job, and needs no approval.
 pub async fn give_back(app: &App, actor: &Actor, id: RequestId, unused: Unused) -> Result<Request> {
+    let is_theirs = |request: &Request| {
+        require(
+            request.is_run_by(actor),
+            "Only its owner, whoever filed it, and those who run the group or the site can give it back.",
+        )
+    };
+    let request = request::get(app, actor, id).await?;
+    is_theirs(&request)?;
+    let in_use = if unused == Unused::Nodes && request.is_live() { nodes_in_use(app, &request).await? } else { None };
     let (mut tx, now) = (app.db.begin().await?, app.now());
     let request = request::lock(&mut tx, actor, id, now).await?;
-    require(
-        request.is_run_by(actor),
-        "Only its owner, whoever filed it, and those who run the group or the site can give it back.",
-    )?;
+    is_theirs(&request)?;
     let running = of(&mut tx, app, &request).await?.into_iter().find(|one| one.standing == Standing::Active);
-    let Some(OccurrenceView { booking: Some(booking), busy, .. }) = running else {
+    let Some(OccurrenceView { booking: Some(booking), .. }) = running else {
         return Err(Error::conflict("This is not a reservation that is running now. Amend it, or end it early."));
     };
+    let busy = in_use.map(|in_use| booking.nodes.iter().filter(|node| in_use.contains(*node)).cloned().collect_vec());
     let keep = match (unused, busy) {
         (Unused::Time, _) => Vec::new(),
         (_, Some(busy)) if (1..booking.nodes.len()).contains(&busy.len()) => busy,

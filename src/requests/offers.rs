@@ -5,7 +5,6 @@ use itertools::Itertools;
 use sqlx::PgConnection;
 
 use super::request::{self, Request};
-use super::ruling::Surroundings;
 use super::slots::Search;
 use crate::app::App;
 use crate::capacity::{self, Booking, bookings};
@@ -36,38 +35,32 @@ pub async fn offers(db: &mut PgConnection, app: &App, request: &Request, booking
     let Some((whole, ask)) = granted.and_then(|grant| Some((&grant.ask, grant.ask.nodes()?))) else {
         return Ok(Vec::new());
     };
-    let (subject, occupancy) = (&request.subject(), &*capacity::load(db, app, &request.share.cluster).await?);
-    let surroundings = &Surroundings::load(db, app, subject, whole, Some(request)).await?;
-    let offer = |booking: &Booking| {
+    let subject = &request.subject();
+    let (mut search, mut offers) = (Search::new(db, app, subject, ask, Some(request)).await?, Vec::<Offer>::new());
+    search.answers = granted.map_or(&[], |grant| &grant.answers);
+    for booking in degraded.into_iter().take(MOST_OFFERS) {
         let is_movable = !booking.has_begun(now);
-        let search = Search {
-            app,
-            subject,
-            occupancy,
-            surroundings,
-            answers: &request.answers,
-            except: Some(request.id),
-            asked_at: if is_movable { request.created_at } else { now },
-            approvers: is_movable.then_some(&request.offices),
-        };
+        search.asked_at = if is_movable { request.created_at } else { now };
+        search.approvers = is_movable.then(|| search.approvers_of(whole, &booking.nodes, booking.window()));
         let others = bookings
             .iter()
             .filter(|other| other.name != booking.name || !is_movable)
             .filter_map(|other| other.rest(now));
+        let others = others.chain(offers.iter().map(|offer| offer.window)).collect_vec();
         let wanted = booking.window().starting(if is_movable { booking.starts_at } else { booking.ends_at });
-        let window = search
-            .earliest(&NodeAsk { nodes: booking.nodes.len() as u64, ..ask.clone() }, wanted, &others.collect_vec())
-            .ok()?;
-        (window != booking.window()).then_some(Offer { day: booking.day, window, applies_at_once: is_movable })
-    };
-    Ok(degraded.into_iter().take(MOST_OFFERS).filter_map(offer).collect())
+        let found =
+            search.earliest(&NodeAsk { nodes: booking.nodes.len() as u64, ..ask.clone() }, wanted, &others).ok();
+        let found = found.filter(|window| *window != booking.window());
+        offers.extend(found.map(|window| Offer { day: booking.day, window, applies_at_once: is_movable }));
+    }
+    Ok(offers)
 }
 
-/// Mails the holders of bookings that have newly lost nodes. Gives the offers that went out.
-pub async fn tell_of_losses(db: &mut PgConnection, app: &App) -> Result<Vec<(RequestId, Offer)>> {
+/// Mails the holders of bookings that have newly lost nodes. Gives the offers that went out. The caller holds the cluster's lock.
+pub async fn tell_of_losses(db: &mut PgConnection, app: &App, cluster: &str) -> Result<Vec<(RequestId, Offer)>> {
     let news = sqlx::query!(
-        "UPDATE bookings SET loss_is_news = false
-         WHERE name IN (SELECT name FROM bookings WHERE loss_is_news FOR NO KEY UPDATE SKIP LOCKED) RETURNING request_id, name"
+        "UPDATE bookings SET loss_is_news = false WHERE loss_is_news AND cluster = $1 RETURNING request_id, name",
+        cluster
     );
     let (news, now, zone) = (news.fetch_all(&mut *db).await?, app.now(), app.zone());
     let mut sent = Vec::new();
@@ -94,7 +87,7 @@ pub async fn tell_of_losses(db: &mut PgConnection, app: &App) -> Result<Vec<(Req
         }
         let lead = "Nodes of your reservation are out of service or under maintenance, and no others are free then.";
         let way_on = if offers.iter().any(|offer| offer.applies_at_once) {
-            " On its page, one click moves it, with no new approval."
+            " On its page, one click moves it, with no new approval. The slot is not held for you: if someone is quicker, the page offers the next."
         } else {
             ""
         };
@@ -107,7 +100,12 @@ pub async fn tell_of_losses(db: &mut PgConnection, app: &App) -> Result<Vec<(Req
 }
 
 pub async fn tell_of_lost_nodes(app: &App) -> Result<()> {
-    let mut tx = app.db.begin().await?;
-    tell_of_losses(&mut tx, app).await?;
-    Ok(tx.commit().await?)
+    let clusters = sqlx::query_scalar!("SELECT DISTINCT cluster FROM bookings WHERE loss_is_news");
+    for cluster in clusters.fetch_all(&app.db).await? {
+        let mut tx = app.db.begin().await?;
+        capacity::lock(&mut tx, &cluster).await?;
+        tell_of_losses(&mut tx, app, &cluster).await?;
+        tx.commit().await?;
+    }
+    Ok(())
 }

@@ -1,6 +1,7 @@
 //! A stored request, and who may see it.
 
 use sqlx::PgConnection;
+use sqlx::types::Json;
 
 use super::RequestInput;
 use crate::access::Actor;
@@ -36,6 +37,9 @@ pub struct Granted {
     pub status: Grant,
     pub ask: Ask,
     pub holder: UserId,
+    /// As they were granted, whatever an amendment says.
+    pub answers: Vec<Answer>,
+    pub provisions: Provisions,
     /// The scheduler's words, or a remark.
     pub detail: String,
     pub retry_at: Option<Time>,
@@ -210,6 +214,7 @@ pub(super) async fn load(db: &mut PgConnection, ids: &[RequestId], now: Time) ->
                   f.login AS filer_login, f.name AS filer_name, o.login, o.cluster_login, o.name,
                   g.starts_at AS "starts_at?", g.ends_at AS "ends_at?", g.ended_at, g.settled_at, g.retry_at, g.ask AS "ask?", g.owner_id AS "holder?",
                   g.sync AS "sync?", g.detail AS "detail?", b.name AS "scheduler_name?: Name", b.nodes AS "nodes?: Vec<Name>",
+               r.before_amendment -> 'answers' AS "granted_answers: Json<Vec<Answer>>", r.before_amendment -> 'provisions' AS "granted_provisions: Json<Provisions>",
                b.is_degraded, b.used_percent, b.next_start, b.next_end
            FROM requests r LEFT JOIN shares s ON s.id = r.share_id JOIN groups gr ON gr.id = r.group_id
            JOIN users f ON f.id = r.filed_by JOIN users o ON o.id = r.owner_id
@@ -230,6 +235,8 @@ pub(super) async fn load(db: &mut PgConnection, ids: &[RequestId], now: Time) ->
                 status: Grant::at(now, row.kind, window, row.ended_at, row.sync?, row.settled_at.is_some()),
                 ask: row.ask?.0,
                 holder: row.holder?,
+                answers: row.granted_answers.map_or_else(|| row.answers.0.clone(), |answers| answers.0),
+                provisions: row.granted_provisions.map_or_else(|| row.provisions.0.clone(), |provisions| provisions.0),
                 detail: row.detail?,
                 retry_at: row.retry_at,
                 scheduler_name: row.scheduler_name,
@@ -238,6 +245,7 @@ pub(super) async fn load(db: &mut PgConnection, ids: &[RequestId], now: Time) ->
                 used_percent: row.used_percent,
             })
         };
+        let grant = grant();
         let carrier = Carrier { account: row.account, qos: row.qos };
         Request {
             id: row.id,
@@ -269,7 +277,7 @@ pub(super) async fn load(db: &mut PgConnection, ids: &[RequestId], now: Time) ->
             offices: row.offices.iter().map(|office| Office::parse(office)).collect(),
             step: row.step as usize,
             escalated: row.escalated,
-            grant: grant(),
+            grant,
         }
     });
     Ok(requests.collect())

@@ -58,10 +58,17 @@ impl RequestInput {
         let series = Series::expand(given(&self.repeat)?, Window { starts_at, ends_at }, zone);
         let (mut series, found) = (problems.check("repeat", series)?, problems.0.len());
 
-        // A day that a changed rule has dropped is dropped here too.
+        // A past day that a changed rule has dropped is dropped here too.
+        let today = reading.now.with_timezone(&zone).date_naive();
         let day = |typed: &str| match typed.trim().parse::<NaiveDate>() {
             Ok(day) if series.planned.contains_key(&day) => Ok(Some(day)),
-            Ok(day) if before.is_some_and(|before| before.planned.contains_key(&day)) => Ok(None),
+            Ok(day) if before.is_some_and(|before| before.planned.contains_key(&day)) => match day < today {
+                true => Ok(None),
+                false => Err(format!(
+                    "{} is no longer one of its days, so it cannot stay skipped or moved. Take that off.",
+                    Series::show_day(day)
+                )),
+            },
             _ => Err(format!("No occurrence is planned for “{}”. Give its day like 2027-06-30.", excerpt(typed, 40))),
         };
         let skipped = self.skip.iter().flatten().filter_map(|typed| problems.check("skip", day(typed))?).collect();
@@ -80,6 +87,8 @@ impl RequestInput {
         });
         (series.moved, series.skipped) = (moved.collect(), skipped);
 
+        let reach = Window { starts_at: reading.now - FURTHEST_END, ends_at: reading.now + FURTHEST_END };
+        let is_in_reach = series.planned.values().chain(series.moved.values()).all(|window| reach.covers(window));
         let refusal = match (series.span(), series.overlap()) {
             (_, Some((one, other))) => {
                 format!(
@@ -88,9 +97,7 @@ impl RequestInput {
                     Series::show_day(other)
                 )
             }
-            (Some(span), _) if span.ends_at > reading.now + FURTHEST_END => {
-                "The last occurrence must end within five years.".into()
-            }
+            _ if !is_in_reach => "Every occurrence must be within five years.".into(),
             (Some(span), _) if span.ends_at > reading.now => return (problems.0.len() == found).then_some(series),
             _ => "No occurrence would be left. To be rid of all, end or withdraw the reservation.".into(),
         };

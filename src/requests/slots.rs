@@ -1,68 +1,112 @@
 //! The earliest slot that is free and that the site's rules allow.
 
+use std::sync::Arc;
+
 use chrono::{DurationRound, SubsecRound, TimeDelta};
-use itertools::Itertools;
+use chrono_tz::Tz;
+use sqlx::PgConnection;
 
 use super::check::{self, Subject};
 use super::input::FURTHEST_END;
 use super::node_input::Inventory;
 use super::ruling::Surroundings;
-use super::{RequestInput, WindowInput};
+use super::{Request, RequestInput, WindowInput};
 use crate::access::Actor;
 use crate::app::App;
 use crate::capacity::{self, NodePlan, Occupancy};
 use crate::error::{Error, Result};
-use crate::policy::{Answer, Case};
+use crate::policy::{Answer, Approver, Case};
+use crate::values::text::excerpt;
 use crate::values::time::{self, Edge};
 use crate::values::{
-    Alternative, Amounts, Ask, Hours, Kind, NodeAsk, Office, Problems, RequestId, Time, Typed, Window,
+    Alternative, Amounts, Ask, Hours, Kind, Name, NodeAsk, Problems, RequestId, Time, Typed, Window, hostlist,
 };
 
 const LONGEST_SLOT_HOURS: f64 = 24.0 * 366.0;
 
 pub(super) struct Search<'a> {
     pub app: &'a App,
-    pub subject: &'a Subject,
-    pub occupancy: &'a Occupancy,
-    pub surroundings: &'a Surroundings,
-    pub answers: &'a [Answer],
+    subject: &'a Subject,
+    pub occupancy: Arc<Occupancy>,
+    surroundings: Surroundings,
+    /// When the share, and all above it, take jobs.
+    term: Window,
     /// What this request holds counts as free.
-    pub except: Option<RequestId>,
+    except: Option<RequestId>,
+    pub answers: &'a [Answer],
     /// Notice counts from here.
     pub asked_at: Time,
     /// If set, a slot will not do that needs an approver besides these.
-    pub approvers: Option<&'a [Office]>,
+    pub approvers: Option<Vec<Approver>>,
 }
 
 pub(super) enum NoSlot {
-    Full,
-    /// Each rule's message, with its field.
-    Refused(Vec<(&'static str, String)>),
+    /// With those of its nodes that are out of service.
+    Full(Vec<Name>),
+    ShareEnds(Time),
+    /// The rules' messages.
+    Refused(Vec<String>),
 }
 
 /// Why a slot will not do, and the first later start that might.
-struct Objection(Vec<(&'static str, String)>, Option<Time>);
+struct Objection(Vec<String>, Option<Time>);
 
-impl Search<'_> {
+impl<'a> Search<'a> {
+    /// `old` is the request that the slot is for, if there is one yet.
+    pub async fn new(
+        db: &mut PgConnection,
+        app: &'a App,
+        subject: &'a Subject,
+        ask: &NodeAsk,
+        old: Option<&'a Request>,
+    ) -> Result<Self> {
+        let term = sqlx::query!(
+            "WITH RECURSIVE chain AS (SELECT id, parent_id, starts_at, ends_at FROM shares WHERE id = $1
+                 UNION SELECT s.id, s.parent_id, s.starts_at, s.ends_at FROM shares s JOIN chain ON s.id = chain.parent_id)
+             SELECT max(starts_at) AS starts_at, min(ends_at) AS ends_at FROM chain",
+            subject.share.id as _,
+        );
+        let term = term.fetch_one(&mut *db).await?;
+        Ok(Self {
+            app,
+            subject,
+            occupancy: capacity::load(db, app, &subject.share.cluster).await?,
+            surroundings: Surroundings::load(db, app, subject, &Ask::Reservation(ask.clone()), old).await?,
+            term: Window {
+                starts_at: term.starts_at.unwrap_or(Time::UNIX_EPOCH),
+                ends_at: term.ends_at.unwrap_or(time::NEVER),
+            },
+            except: old.map(|old| old.id),
+            answers: old.map_or(&[], |old| &old.answers),
+            asked_at: app.now(),
+            approvers: None,
+        })
+    }
+
+    fn case<'c>(&'c self, ask: &'c Ask, size: &'c Amounts, window: Window) -> Case<'c> {
+        let (asked_at, hours, answers) = (self.asked_at, Hours::of(size) * window.hours(), self.answers);
+        Case { asked_at, size, hours, answers, ..self.surroundings.case(self.subject, ask, window, self.app.now()) }
+    }
+
+    /// Who the rules have approve these nodes at this time.
+    pub fn approvers_of(&self, ask: &Ask, nodes: &[Name], window: Window) -> Vec<Approver> {
+        self.app
+            .config
+            .policy
+            .judge(&self.case(ask, &self.occupancy.hardware(nodes), window), self.app.zone())
+            .approvers
+    }
+
     fn objection(&self, ask: &Ask, size: &Amounts, window: Window) -> Option<Objection> {
-        let (policy, zone) = (&self.app.config.policy, self.app.zone());
-        let case = Case {
-            asked_at: self.asked_at,
-            size,
-            hours: Hours::of(size) * window.hours(),
-            answers: self.answers,
-            ..self.surroundings.case(self.subject, ask, window, self.app.now())
-        };
+        let (policy, zone, case) = (&self.app.config.policy, self.app.zone(), self.case(ask, size, window));
         let ruling = policy.judge(&case, zone);
         if !ruling.refusals.is_empty() {
-            let release = self.surroundings.next_release(window.starts_at);
-            return Some(Objection(ruling.refusals, policy.next_chance(&case, release, zone)));
+            let chance = policy.next_chance(&case, self.surroundings.next_release(window.starts_at), zone);
+            return Some(Objection(ruling.refusals.into_iter().map(|(_, message)| message).collect(), chance));
         }
-        let mut needed = ruling.approvers.iter().map(|approver| approver.office(self.subject.share.group_id));
+        self.approvers.as_ref().filter(|had| !ruling.approvers.iter().all(|needed| had.contains(needed)))?;
         let next_hour = (window.starts_at + TimeDelta::seconds(1)).duration_round_up(TimeDelta::hours(1)).ok();
-        self.approvers
-            .filter(|had| needed.any(|office| !had.contains(&office)))
-            .map(|_| Objection(Vec::new(), next_hour))
+        Some(Objection(Vec::new(), next_hour))
     }
 
     fn size(&self, plan: &NodePlan, ask: &NodeAsk, window: Window) -> Option<Amounts> {
@@ -83,8 +127,14 @@ impl Search<'_> {
     pub fn earliest(&self, ask: &NodeAsk, wanted: Window, besides: &[Window]) -> Result<Window, NoSlot> {
         let plan = self.occupancy.plan(ask, wanted, self.except);
         let (mut slots, whole) = (plan.slots(ask.nodes, wanted.length()), Ask::Reservation(ask.clone()));
-        let (mut after, mut failure, mut size) = (wanted.starts_at, NoSlot::Full, None);
+        let down =
+            self.occupancy.nodes.iter().filter(|node| !node.usable && node.suits(ask)).map(|node| node.name.clone());
+        let (mut after, mut failure, mut size) =
+            (wanted.starts_at.max(self.term.starts_at), NoSlot::Full(down.collect()), None);
         while let Some(slot) = slots.first_from(after).filter(|slot| slot.ends_at <= self.app.now() + FURTHEST_END) {
+            if slot.ends_at > self.term.ends_at {
+                return Err(NoSlot::ShareEnds(self.term.ends_at));
+            }
             if let Some(other) = besides.iter().find(|other| other.overlaps(&slot)) {
                 after = other.ends_at;
                 continue;
@@ -95,7 +145,7 @@ impl Search<'_> {
                 self.objection(&whole, size.as_ref()?, slot)
             });
             let Some(Objection(refusals, chance)) = objection else { return Ok(slot) };
-            if matches!(failure, NoSlot::Full) || chance.is_none() {
+            if matches!(failure, NoSlot::Full(_)) || chance.is_none() {
                 failure = NoSlot::Refused(refusals);
             }
             let Some(chance) = chance else { break };
@@ -106,14 +156,18 @@ impl Search<'_> {
 }
 
 impl NoSlot {
-    pub fn explain(&self) -> String {
+    pub fn explain(&self, zone: Tz) -> String {
         match self {
-            Self::Full => "Too few nodes are in service or free in the coming year.".into(),
-            Self::Refused(refusals) => {
-                format!(
-                    "The site's rules allow no slot in the coming year. {}",
-                    refusals.iter().map(|(_, message)| message).join(" ")
-                )
+            Self::Full(down) if down.is_empty() => "Too few nodes are free in the coming year.".into(),
+            Self::Full(down) => format!(
+                "No slot has enough nodes while these are out of service: {}.",
+                excerpt(&hostlist::compress(down), 200)
+            ),
+            Self::ShareEnds(end) => {
+                format!("No slot is free before the share ends, on {}.", time::show_end(*end, zone))
+            }
+            Self::Refused(messages) => {
+                format!("The site's rules allow no slot in the coming year. {}", messages.join(" "))
             }
         }
     }
@@ -184,10 +238,8 @@ pub async fn earliest(
     let ((ask, hours), starts_at) = problems.finish(ask.zip(hours).zip(after))?;
 
     let wanted = Window { starts_at, ends_at: starts_at + TimeDelta::seconds((hours * 3600.0).round() as i64) };
-    let surroundings = &Surroundings::load(db, app, subject, &Ask::Reservation(ask.clone()), old.as_ref()).await?;
-    let search =
-        Search { app, subject, occupancy, surroundings, answers: &[], except: editing, asked_at: now, approvers: None };
-    let window = search.earliest(&ask, wanted, &[]).map_err(|failure| Error::conflict(failure.explain()))?;
+    let search = Search::new(db, app, subject, &ask, old.as_ref()).await?;
+    let window = search.earliest(&ask, wanted, &[]).map_err(|failure| Error::conflict(failure.explain(actor.zone)))?;
     let size =
         input.asks_by_resource().then(|| search.size(&occupancy.plan(&ask, window, editing), &ask, window)).flatten();
     Ok(Slot { window, rounding: size.and_then(|size| input.rounding(&ask, &size)), ask })

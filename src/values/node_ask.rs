@@ -76,11 +76,12 @@ impl NodeAsk {
 
     /// The same, whatever their number.
     pub fn is_among(&self, other: &Self) -> bool {
-        match (&self.among, &other.among) {
-            (_, Among::WholeCluster) => true,
-            (Among::Named(own), Among::Named(all)) => own.iter().all(|name| all.binary_search(name).is_ok()),
-            (own, others) => own == others && self.partitions == other.partitions,
-        }
+        self.partitions.iter().all(|partition| other.partitions.contains(partition))
+            && match (&self.among, &other.among) {
+                (_, Among::WholeCluster) => true,
+                (Among::Named(own), Among::Named(all)) => own.iter().all(|name| all.binary_search(name).is_ok()),
+                (own, others) => own == others,
+            }
     }
 }
 

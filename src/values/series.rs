@@ -129,7 +129,7 @@ impl Series {
 
     pub fn rows(&self, zone: Tz) -> Vec<(&'static str, String)> {
         let (pattern, times) =
-            (self.pattern_in_words().unwrap_or(self.pattern()), count(self.planned.len() as u64, "time"));
+            (self.pattern_in_words().unwrap_or(self.pattern()), count(self.occurrences().len() as u64, "time"));
         let moves = self.moved.iter().map(|(day, to)| format!("{}: {}", Self::show_day(*day), to.show(zone)));
         let rows = [
             ("Repeats", format!("{pattern}, {times}, in {} time", self.zone)),
@@ -156,7 +156,7 @@ fn read_rule(rule: &str, zone: Tz) -> Result<(RRule<Unvalidated>, End), String> 
             }
             ("UNTIL", until) => ends
                 .push(End::Before(read_until(until, zone).ok_or("Give the last day as a real date, like 20270630.")?)),
-            (name, _) if DAY_PARTS.contains(&name) => days.push(part),
+            (name, _) if DAY_PARTS.contains(&name) && part.is_ascii() => days.push(part),
             _ => {
                 let parts = list(DAY_PARTS.into_iter().chain(["COUNT", "UNTIL"]));
                 return Err(format!("Berth cannot use “{}”. Give an RRULE of {parts}, {EXAMPLE}.", excerpt(part, 40)));
@@ -242,6 +242,7 @@ mod tests {
             ("FREQ=DAILY;BYHOUR=1,2;COUNT=2", "BYHOUR"),
             ("FREQ=WEEKLY;BYDAY=TU;COUNT=2", "Monday 22 March"),
             ("every monday", "RRULE"),
+            ("FREQ=WEEKLY;BYDAY=éa;COUNT=2", "cannot use"),
         ] {
             let refusal = expand(rule, "2027-03-22T09:00", "2027-03-22T10:00", Tz::UTC).unwrap_err();
             assert!(refusal.contains(cause), "{rule}: {refusal}");

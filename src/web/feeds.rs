@@ -45,7 +45,7 @@ async fn show(visit: Visit, mut form: Form, address: Option<String>) -> Reply {
 
 async fn create(visit: Visit, form: Form) -> Reply {
     match feeds::create(&visit.app, &visit.actor, form.given("cluster").as_deref()).await {
-        Ok(address) => show(visit, Form::default(), Some(address)).await,
+        Ok((_, address)) => show(visit, Form::default(), Some(address)).await,
         Err(error) => show(visit, form.refused(error)?, None).await,
     }
 }

@@ -79,12 +79,6 @@ impl Form {
         }
     }
 
-    /// The days of the occurrences that it moves.
-    pub fn moved_days(&self) -> Option<String> {
-        let days = self.values.iter().filter_map(|(name, _)| name.strip_prefix("moves.")?.strip_suffix(".starts_at"));
-        Some(crate::values::text::list(days)).filter(|days| !days.is_empty())
-    }
-
     /// Whether an admin could get past its problems by overriding a rule.
     pub fn breaks_a_rule(&self) -> bool {
         self.problems.0.iter().any(|problem| problem.rule) || self.given("override").is_some()

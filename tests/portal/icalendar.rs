@@ -8,7 +8,7 @@ use crate::support::*;
 
 /// The invitations since the last call: each one's recipient and unfolded text.
 async fn invitations(site: &Site) -> Vec<(String, String)> {
-    let taken = "WITH taken AS (DELETE FROM outbox RETURNING email, letter) SELECT * FROM taken ORDER BY 1";
+    let taken = "WITH taken AS (DELETE FROM outbox RETURNING *) SELECT email, letter FROM taken ORDER BY email, id";
     let mail: Vec<(String, Json<Letter>)> = sqlx::query_as(taken).fetch_all(&site.app.db).await.unwrap();
     let render = |(to, letter): (String, Json<Letter>)| {
         let text = letter.0.invitation?.render(&site.app.config.site, "berth@example.edu", &to);

@@ -167,3 +167,23 @@ async fn changing_or_calling_off_maintenance_frees_its_nodes() {
     assert_eq!(site.admin.get("/maintenance").await.ok()["items"], json!([]));
     site.admin.delete("/maintenance/1").await.refused(409, "called off");
 }
+
+#[tokio::test]
+async fn each_occurrence_that_is_hit_gets_a_slot_of_its_own_and_pays_for_no_lost_node() {
+    let site = Site::lab_under("RULE when = { kind = 'reservation' }\n charge = 1").await;
+    site.admin.patch("/shares/students", json!({"budget": {"core_hours": 10_000}})).await.ok();
+    let id = site.grant(crate::series::mondays(4)).await;
+    site.admin
+        .post("/maintenance", with(firmware("gpu01"), json!({"starts_at": "2027-03-20", "ends_at": "2027-04-06"})))
+        .await
+        .ok();
+    let page = format!("/requests/{id}");
+    for _ in 0..2 {
+        let shown = site.student.page(&page).await;
+        site.student.submit_form(&format!("{page}/take-offer"), &shown, ".lost:first-child form", &[]).await.redirect();
+        assert_eq!(site.student.request(id).await["state"], "approved");
+    }
+    site.travel("2027-04-08").await;
+    let spent = site.admin.get("/shares/students").await.ok()["spent"]["core_hours"].as_f64().unwrap();
+    assert_eq!(spent.round(), (4.0 + 4.0 + 3.0) * 64.0);
+}

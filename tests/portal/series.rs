@@ -202,3 +202,41 @@ async fn accepting_that_one_occurrence_was_deleted_by_hand_skips_only_that() {
     site.resolve("accept").await;
     assert_eq!((booked(&site).len(), &*site.student.grant(id).await), (2, "scheduled applied"));
 }
+
+#[tokio::test]
+async fn what_applies_at_once_gets_round_nothing() {
+    let site = Site::lab_under(
+        "RULE when = { kind = 'reservation', nodes = { above = 1 } }\n charge = 2
+         RULE when = { kind = 'reservation', length = { above = '2 days' } }\n refuse = 'Too long'",
+    )
+    .await;
+    let unbroken = json!({"ends_at": "2027-03-23T09:00", "repeat": "FREQ=DAILY;COUNT=3"});
+    site.student.post("/requests", with(mondays(1), unbroken)).await.refused(422, "Too long");
+
+    let id = site.grant(with(mondays(2), json!({"raise_limits": true}))).await;
+    let path = format!("/requests/{id}");
+    site.admin.act(id + 1, "end", json!({})).await.ok();
+    let other = json!({"revision": 1, "nodes": 1, "ends_at": "2027-03-22T11:00"});
+    assert_eq!(site.student.patch(&path, other).await.ok()["state"], "awaiting_admin");
+    change(&site, id, "03-29/skip", json!({})).await.refused(409, "Withdraw it first");
+    let back = json!({"revision": 2, "nodes": 2, "ends_at": "2027-03-22T10:00"});
+    assert_eq!(site.student.patch(&path, back).await.ok()["state"], "approved");
+    assert!(site.student.page(&path).await.text("main").contains("charged to the budget at 2 times"));
+    site.travel("2027-03-22T09:30").await;
+    assert_eq!(site.gpu_ceiling(), Some(14));
+}
+
+#[tokio::test]
+async fn a_change_that_would_lose_a_skip_or_never_reach_the_scheduler_is_refused() {
+    let site = Site::lab().await;
+    let path = format!("/requests/{}", site.grant(with(mondays(1), json!({"skip": ["2027-04-05"]}))).await);
+    let patch = async |change| site.student.patch(&path, with(change, json!({"revision": 1}))).await;
+    patch(json!({"starts_at": "2027-03-23T09:00", "ends_at": "2027-03-23T10:00"}))
+        .await
+        .invalid("skip", "no longer one of its days");
+    let on = |day| json!({"starts_at": format!("2027-{day}T09:00"), "ends_at": format!("2027-{day}T10:00")});
+    patch(json!({"moves": {"2027-03-22": on("03-29"), "2027-03-29": on("03-22")}})).await.invalid("moves", "one go");
+    patch(json!({"repeat": "FREQ=YEARLY;INTERVAL=7000;COUNT=2", "skip": ["9027-03-22"]}))
+        .await
+        .invalid("repeat", "five years");
+}

@@ -121,7 +121,7 @@ async fn the_form_finds_a_slot_and_takes_an_alternative_with_all_else_kept() {
     site.grant(asking(json!({"gpus": 8, "node_type": "rtx_4090"}))).await;
     let path = "/requests/new/reservation";
     let form = site.student.page(&format!("{path}?partition=gpu&gpus=16&node_type=rtx_4090&reason=Mine&starts_at=2027-03-02T10:00&ends_at=2027-03-02T12:00")).await;
-    let found = site.student.submit_form(path, &form, "#request-form", &[("action", "find"), ("hours", "1.5")]).await;
+    let found = site.student.submit_form(path, &form, "#request-form", &[("action", "file"), ("hours", "1.5")]).await;
     let filed = site.student.submit_form(path, &found, "#request-form", &[("action", "file")]).await;
     assert_eq!(filed.redirect(), "/requests/2?done=filed");
     let request = site.student.request(2).await;
@@ -197,4 +197,19 @@ async fn the_approver_sees_what_it_does_to_everyone_else() {
             .text(".facts")
             .contains("2 waiting requests. 1 would no longer fit.")
     );
+}
+
+#[tokio::test]
+async fn no_slot_says_why_and_a_vanished_partition_breaks_no_page() {
+    let site = Site::lab().await;
+    let id = site.student.file(reservation(1)).await;
+    site.admin.patch("/shares/staff", json!({"ends_at": "2027-03-31"})).await.ok();
+    site.cluster().nodes.retain(|node| node.name.starts_with("cpu"));
+    site.cluster().nodes[0].usable = false;
+    site.settle().await;
+    let earliest =
+        async |query| site.student.get(&format!("/clusters/main/earliest?partition=cpu&hours=8&{query}")).await;
+    earliest("nodes=8").await.refused(409, "out of service: cpu01");
+    earliest("nodes=1&after=2027-03-31T20:00").await.refused(409, "before the share ends");
+    assert!(site.admin.page(&format!("/requests/{id}")).await.text("#outlook").contains("No node in gpu"));
 }

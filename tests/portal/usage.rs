@@ -37,6 +37,11 @@ async fn idle_nodes_go_back_in_one_click_and_the_use_is_counted_to_the_end() {
         ],
         [404, 403]
     );
+    // A job that Berth has not seen yet keeps its node.
+    site.submit_job(2, "carol", "students");
+    site.start_job(2, "cpu04", Some("berth-1"));
+    assert_eq!(give_back(&site.student, id, "nodes").await.ok()["grant"]["nodes"], json!(["cpu03", "cpu04"]));
+    site.cluster().jobs.pop();
     site.student.submit(&format!("{path}/give-back"), &[("unused", "nodes")]).await.redirect();
     site.settle().await;
     assert_eq!(site.cluster().reservations[0].nodes, [name("cpu03")]);

@@ -104,6 +104,15 @@ impl State {
             .ok_or("Requested reservation is invalid")
     }
 
+    fn require_free(&self, name: &str, window: Window, nodes: &[Name]) -> Outcome {
+        let mut others = self
+            .reservations
+            .iter()
+            .filter(|other| !other.is_maintenance && other.window.overlaps(&window) && other.name != name);
+        let clashes = others.any(|other| other.nodes.iter().any(|node| nodes.contains(node)));
+        if clashes { Err("Requested reservation overlaps with another reservation") } else { Ok(()) }
+    }
+
     fn require_known(&self, logins: &[Name]) -> Outcome {
         logins.iter().all(|login| self.accounts.people.contains_key(login)).then_some(()).ok_or("Invalid user id")
     }
@@ -172,14 +181,7 @@ impl State {
             Step::CreateReservation { name, starts_at, ends_at, nodes, users, .. } => {
                 self.require_known(&users)?;
                 let window = Window { starts_at: starts_at.unwrap_or(now), ends_at };
-                let clashes = |other: &Reservation| {
-                    !other.is_maintenance
-                        && other.window.overlaps(&window)
-                        && other.nodes.iter().any(|n| nodes.contains(n))
-                };
-                if self.reservations.iter().any(clashes) {
-                    return Err("Requested reservation overlaps with another reservation");
-                }
+                self.require_free(&name, window, &nodes)?;
                 self.reservations.push(Reservation {
                     name: name.to_string(),
                     window,
@@ -190,9 +192,13 @@ impl State {
                 });
             }
             Step::UpdateReservation { name, starts_at, ends_at, nodes, .. } => {
+                let old = self.reservation(&name)?;
+                let window = Window { starts_at: starts_at.unwrap_or(old.window.starts_at), ends_at };
+                if !old.is_maintenance {
+                    self.require_free(&name, window.rest(now).unwrap_or(window), &nodes)?;
+                }
                 let reservation = self.reservation(&name)?;
-                reservation.window = Window { starts_at: starts_at.unwrap_or(reservation.window.starts_at), ends_at };
-                reservation.nodes = nodes;
+                (reservation.window, reservation.nodes) = (window, nodes);
             }
             Step::AdmitUser { reservation, login } => {
                 self.require_known(std::slice::from_ref(&login))?;

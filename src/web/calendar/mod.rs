@@ -55,7 +55,21 @@ pub async fn show(Visit { app, actor }: Visit, mut form: Form) -> Reply {
 
     let mut slot = None;
     if form.has("hours") {
-        let input = node_fields::read(&form, RequestInput { cluster: Some(cluster.clone()), ..Default::default() });
+        let mut input = node_fields::read(&form, RequestInput { cluster: Some(cluster.clone()), ..Default::default() });
+        // GPUs, or a type, say where to look better than a partition that was left as it came.
+        let has_gpus = |one: &NodeType| one.hardware.get(&Resource::Gpus).is_some();
+        let fits = |one: &&NodeType| {
+            let value = node_fields::type_value(&one.hardware, timeline.node_types.iter().map(|other| &other.hardware));
+            input.node_type.as_ref().is_none_or(|name| *name == value) && (input.gpus.is_none() || has_gpus(one))
+        };
+        let homes = timeline.node_types.iter().filter(fits).map(|one| one.partition.to_string()).collect_vec();
+        if let Some(home) =
+            homes.first().filter(|_| input.nodes.is_none() && input.cores.is_none() || input.node_type.is_some())
+            && !homes.iter().any(|home| home == form.get("partition"))
+        {
+            form.set("partition", home);
+            input.partition = Some(home.clone());
+        }
         let (hours, after) = (Typed::of(form.get("hours")), time::exact(axis.window.starts_at));
         match requests::earliest(&app, &actor, &input, (&hours, Some(&after)), None)
             .await
@@ -184,7 +198,7 @@ impl Page<'_> {
     }
 
     fn wish_name(wish: &Wish) -> String {
-        let nodes = count(wish.nodes, "node");
+        let nodes = count(wish.nodes, &wish.node_type.as_ref().map_or("node".into(), |name| format!("{name} node")));
         wish.request.as_ref().map_or(nodes.clone(), |request| format!("{nodes}: {}", whose(request)))
     }
 

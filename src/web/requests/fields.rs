@@ -35,6 +35,7 @@ pub fn take_alternative(form: &mut Form, zone: Tz) -> bool {
         taken.set("unit", "nodes");
     }
     fields.keys().chain(taken.pairs().map(|(name, _)| name)).for_each(|name| form.remove(name));
+    node_fields::spread(&mut taken);
     taken.pairs().for_each(|(name, value)| form.push(name, value));
     true
 }

@@ -76,6 +76,11 @@ pub async fn outlook(visit: &Visit, kind: Kind, form: &Form) -> Result<Outlook> 
 
 /// Fills in the first slot of the hours typed, from the start typed or from now.
 async fn find_slot(visit: &Visit, mut form: Form) -> Result<Form> {
+    // Enter in that field presses the button that files.
+    if form.get("action") != "find" && !(form.get("action") == "file" && form.given("hours").is_some()) {
+        return Ok(form);
+    }
+    form.set("action", "find");
     let (input, hours) = (read(visit, Kind::Reservation, &form), Typed::of(form.get("hours")));
     let (after, editing) = (input.starts_at.as_deref(), form.get("editing").parse().ok().map(RequestId));
     match requests::earliest(&visit.app, &visit.actor, &input, (&hours, after), editing).await {
@@ -83,6 +88,8 @@ async fn find_slot(visit: &Visit, mut form: Form) -> Result<Form> {
         Err(error) => return form.refused(node_fields::at_form_fields(error)),
     }
     fields::take_alternative(&mut form, visit.actor.zone);
+    form.remove("hours");
+    form.set("found", true);
     Ok(form)
 }
 
@@ -107,9 +114,7 @@ fn filing(visit: &Visit, form: &mut Form) -> Option<Filing> {
 }
 
 async fn file(visit: Visit, Path(kind): Path<Kind>, mut form: Form) -> Reply {
-    if form.get("action") == "find" {
-        form = find_slot(&visit, form).await?;
-    }
+    form = find_slot(&visit, form).await?;
     let Some(filing) = filing(&visit, &mut form) else { return show(visit, kind, None, form).await };
     let input = read(&visit, kind, &form);
     // A double click repeats both parts. Going back and asking for something else does not.
@@ -164,9 +169,7 @@ async fn ask_again(visit: Visit, Path(id): Path<RequestId>, query: Form) -> Repl
 
 async fn edit(visit: Visit, Path(id): Path<RequestId>, mut form: Form) -> Reply {
     let old = requests::get(&visit.app, &visit.actor, id).await?;
-    if form.get("action") == "find" {
-        form = find_slot(&visit, form).await?;
-    }
+    form = find_slot(&visit, form).await?;
     let Some(filing) = filing(&visit, &mut form) else { return show(visit, old.kind, Some(&old), form).await };
     let (input, revision) = (read(&visit, old.kind, &form), form.get("revision").parse().unwrap_or(0));
     match requests::edit(&visit.app, &visit.actor, id, revision, filing, |_| Ok(input)).await {

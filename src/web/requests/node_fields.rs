@@ -21,12 +21,10 @@ pub fn read(form: &Form, input: RequestInput) -> RequestInput {
     let [nodes, gpus, cores] =
         ["nodes", "gpus", "cores"].map(|own| counted("nodes").filter(|_| own == unit).map(Typed));
     let until = form.given("repeat_until").map(|day| format!(";UNTIL={}", day.replace('-', ""))).unwrap_or_default();
-    let moves = form.pairs().filter_map(|(name, starts_at)| {
-        let day = name.strip_prefix("moves.")?.strip_suffix(".starts_at")?;
-        Some((
-            day.to_owned(),
-            WindowInput { starts_at: starts_at.clone(), ends_at: form.get(&format!("moves.{day}.ends_at")).into() },
-        ))
+    let moves = form.all("moved").map(|day| {
+        let [starts_at, ends_at] =
+            ["starts_at", "ends_at"].map(|edge| form.get(&format!("moves.{day}.{edge}")).to_owned());
+        (day.to_owned(), WindowInput { starts_at, ends_at })
     });
     let repeat = form.given("repeat").map(|rule| rule + &until);
     RequestInput {
@@ -55,6 +53,9 @@ pub fn spread(form: &mut Form) {
             form.set("unit", unit);
         }
     }
+    let moved =
+        form.pairs().filter_map(|(name, _)| Some(name.strip_prefix("moves.")?.strip_suffix(".starts_at")?.to_owned()));
+    moved.collect_vec().into_iter().for_each(|day| form.push("moved", day));
     let rule = form.get("repeat").to_owned();
     if let Some((pattern, Ok(day))) =
         rule.split_once(";UNTIL=").map(|(pattern, day)| (pattern, NaiveDate::parse_from_str(day, "%Y%m%d")))
