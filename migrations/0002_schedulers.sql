@@ -1,6 +1,6 @@
 -- What the schedulers last showed. Pages read this and never wait for a scheduler.
 
-CREATE TYPE lane AS ENUM ('accounts', 'reservations', 'boosts', 'survey', 'budgets');
+CREATE TYPE lane AS ENUM ('accounts', 'reservations', 'boosts', 'survey', 'budgets', 'orders', 'history');
 CREATE TYPE field_choice AS ENUM ('restore', 'accept', 'allow', 'retry', 'done');
 
 -- How each part of a cluster's loop last went.
@@ -64,24 +64,15 @@ CREATE TABLE seen_people (
     people  jsonb NOT NULL
 );
 
--- What each carrier's jobs hold now, those of its sub-accounts included.
+-- What each carrier's jobs hold now, those of its sub-accounts included, and each person's part of that.
 CREATE TABLE seen_usage (
     cluster text NOT NULL REFERENCES clusters,
     carrier text NOT NULL,
     used    jsonb NOT NULL,
+    running bigint NOT NULL,
+    nodes   bigint NOT NULL,
     PRIMARY KEY (cluster, carrier)
 );
-
-CREATE TABLE seen_waiting_jobs (
-    cluster text NOT NULL REFERENCES clusters,
-    id      bigint NOT NULL,
-    login   text NOT NULL,
-    account text NOT NULL,
-    size    jsonb NOT NULL,
-    reason  text NOT NULL,
-    PRIMARY KEY (cluster, id)
-);
-CREATE INDEX ON seen_waiting_jobs (cluster, account, login);
 
 -- The scheduler fields that Berth owns, with its last confirmed write to each.
 CREATE TABLE owned_fields (

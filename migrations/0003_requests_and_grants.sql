@@ -48,6 +48,8 @@ CREATE TABLE requests (
     -- A hash of what came with the key, to tell a repeat from a different request.
     idempotency_sum bytea,
     created_at      timestamptz NOT NULL,
+    -- When it was first approved or rejected.
+    decided_at      timestamptz,
     UNIQUE (filed_by, idempotency_key),
     CHECK ((draft IS NULL) = (terms IS NOT NULL) AND (terms IS NULL) = (state = 'draft'))
 );
@@ -58,6 +60,7 @@ CREATE INDEX ON requests (share_id, id);
 CREATE INDEX ON requests (filed_by) WHERE state IN ('draft', 'awaiting_supervisor', 'awaiting_admin', 'changes_requested');
 CREATE INDEX ON requests (owner_id) WHERE state IN ('draft', 'awaiting_supervisor', 'awaiting_admin', 'changes_requested');
 CREATE INDEX ON requests (state, id);
+CREATE INDEX ON requests (decided_at) WHERE decided_at IS NOT NULL;
 CREATE INDEX ON requests (linked_to) WHERE linked_to IS NOT NULL;
 
 CREATE TABLE attachments (
@@ -140,6 +143,7 @@ CREATE TABLE bookings (
     settled       jsonb NOT NULL DEFAULT '{}',
     settled_until timestamptz NOT NULL,
     used          jsonb NOT NULL DEFAULT '{}',
+    reserved      jsonb NOT NULL DEFAULT '{}',
     counted_until timestamptz,
     used_percent  double precision
 );

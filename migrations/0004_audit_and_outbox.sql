@@ -10,8 +10,10 @@ CREATE TABLE audit (
     -- The revision that an edit made.
     revision   integer,
     summary    text NOT NULL,
-    note       text NOT NULL
+    note       text NOT NULL,
+    words      tsvector NOT NULL DEFAULT ''
 );
+CREATE INDEX ON audit USING gin (words);
 CREATE INDEX ON audit (request_id, id) WHERE request_id IS NOT NULL;
 
 CREATE FUNCTION refuse_audit_change() RETURNS trigger LANGUAGE plpgsql AS $$

@@ -27,6 +27,11 @@ pub fn file((name, content): (String, Vec<u8>)) -> Response {
     named(&name, "application/octet-stream", content.into())
 }
 
+pub fn report(report: &crate::reports::Report) -> Result<Response> {
+    let name = format!("{}-{}-to-{}.csv", word(report.topic), report.from, report.to);
+    Ok(named(&name, "text/csv; charset=utf-8", report.csv()?.into()))
+}
+
 pub async fn list(app: App, actor: Actor, list: List, filter: Filter) -> Result<Response> {
     let name = format!("{}-{}.csv", word(list), app.today());
     Ok(named(&name, "text/csv; charset=utf-8", Body::from_stream(export::csv(app, actor, list, filter).await?)))

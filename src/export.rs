@@ -52,7 +52,7 @@ fn text_of(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }
 
-fn moment(time: Option<Time>, zone: Tz) -> String {
+pub fn moment(time: Option<Time>, zone: Tz) -> String {
     text_of(
         time.filter(|time| *time != time::NEVER).map(|time| time.with_timezone(&zone).format("%Y-%m-%d %H:%M:%S%:z")),
     )
@@ -139,10 +139,15 @@ async fn page(app: &App, actor: &Actor, list: List, filter: &Filter, cursor: &st
                 text_of(found.detail),
             ]
         }),
-        List::Audit => audit::list(&app.db, actor, cursor.parse().ok())
+        List::Audit => audit::list(&app.db, actor, search, cursor.parse().ok())
             .await?
             .map(|event| vec![at(event.at), event.actor, text_of(event.request), event.summary, event.note]),
     })
+}
+
+/// The mark makes Excel read it as UTF-8.
+pub fn whole<S: AsRef<str>>(header: Vec<&str>, rows: &[Vec<S>]) -> Result<Vec<u8>> {
+    Ok(["\u{feff}".as_bytes(), &encode(&[header])?, &encode(rows)?].concat())
 }
 
 fn encode<S: AsRef<str>>(rows: &[Vec<S>]) -> Result<Vec<u8>> {
@@ -164,8 +169,7 @@ pub async fn csv(
     filter: Filter,
 ) -> Result<impl Stream<Item = Result<Vec<u8>>> + Send> {
     let first = page(&app, &actor, list, &filter, "").await?;
-    // The mark makes Excel read it as UTF-8.
-    let start = ["\u{feff}".as_bytes(), &encode(&[list.header()])?, &encode(&first.items)?].concat();
+    let start = whole(list.header(), &first.items)?;
     let rest = stream::try_unfold((app, actor, filter, first.next), move |(app, actor, filter, cursor)| async move {
         let Some(cursor) = cursor else { return Ok(None) };
         let next = page(&app, &actor, list, &filter, &cursor).await?;

@@ -46,6 +46,7 @@ pub async fn housekeeping(app: &App) -> anyhow::Result<()> {
     requests::tell_of_lost_nodes(app).await?;
     requests::attachments::purge_unused(app).await?;
     crate::shares::keep_up(app).await?;
+    crate::conduct::close_ended(app).await?;
     grants::remind(app).await?;
     Ok(people::secrets::purge_expired(app).await?)
 }

@@ -37,8 +37,15 @@ struct Before {
     cursor: Option<i64>,
 }
 
-async fn trail(Caller { app, actor }: Caller, Query(before): Query<Before>) -> Result<Json<Listing<Event>>> {
-    Ok(Json(audit::list(&app.db, &actor, before.cursor).await?))
+async fn trail(Caller { app, actor }: Caller, Query(search): Query<TrailSearch>) -> Result<Json<Listing<Event>>> {
+    Ok(Json(audit::list(&app.db, &actor, &search.q, search.cursor).await?))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct TrailSearch {
+    q: String,
+    cursor: Option<i64>,
 }
 
 async fn list(Caller { app, .. }: Caller) -> Json<Listing<Value>> {

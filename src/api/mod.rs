@@ -4,10 +4,13 @@ mod approvers;
 mod body;
 mod calendar;
 mod clusters;
+mod conduct;
 mod files;
+mod jobs;
 mod occurrences;
 mod people;
 mod problem;
+mod reports;
 mod requests;
 mod shares;
 
@@ -35,6 +38,9 @@ pub fn routes() -> Router<App> {
         occurrences::routes(),
         approvers::routes(),
         files::routes(),
+        conduct::routes(),
+        jobs::routes(),
+        reports::routes(),
     ];
     let routes = routes.into_iter().fold(Router::new(), Router::merge);
     routes.fallback(async || Problem(Error::NotFound)).layer(axum::middleware::map_response(problem::from_rejection))

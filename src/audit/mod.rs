@@ -5,7 +5,7 @@ use sqlx::{PgConnection, PgPool};
 
 use crate::access::Actor;
 use crate::error::Result;
-use crate::values::{Listing, PAGE_SIZE, RequestId, Time, UserId};
+use crate::values::{Listing, PAGE_SIZE, RequestId, Time, UserId, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, sqlx::Type)]
 #[serde(rename_all = "snake_case")]
@@ -30,12 +30,22 @@ pub struct Entry {
     revision: Option<i32>,
     summary: String,
     note: String,
+    /// The actor's login and name, for searching.
+    signature: String,
 }
 
 impl Entry {
     /// Something that Berth did by itself.
     pub fn new(kind: EntryKind, summary: impl Into<String>) -> Self {
-        Self { kind, actor: None, request: None, revision: None, summary: summary.into(), note: String::new() }
+        Self {
+            kind,
+            actor: None,
+            request: None,
+            revision: None,
+            summary: summary.into(),
+            note: String::new(),
+            signature: "Berth".into(),
+        }
     }
 
     /// A person's change to users, groups, shares or settings.
@@ -44,7 +54,7 @@ impl Entry {
     }
 
     pub fn by(self, actor: &Actor) -> Self {
-        Self { actor: actor.user_id(), ..self }
+        Self { actor: actor.user_id(), signature: format!("{} {}", actor.login, actor.name), ..self }
     }
 
     pub fn on(self, request: RequestId) -> Self {
@@ -60,8 +70,10 @@ impl Entry {
     }
 
     pub async fn write(self, db: &mut PgConnection, now: Time) -> Result<()> {
+        let request = self.request.map(|id| id.to_string()).unwrap_or_default();
+        let words = text::words(&[&*self.signature, &request, &self.summary, &self.note].join(" "));
         sqlx::query!(
-            "INSERT INTO audit (at, kind, actor_id, request_id, revision, summary, note) VALUES ($1, $2, $3, $4, $5, $6, $7)",
+            "INSERT INTO audit (at, kind, actor_id, request_id, revision, summary, note, words) VALUES ($1, $2, $3, $4, $5, $6, $7, array_to_tsvector($8))",
             now,
             self.kind as _,
             self.actor as _,
@@ -69,6 +81,7 @@ impl Entry {
             self.revision,
             self.summary,
             self.note,
+            &words,
         )
         .execute(db)
         .await?;
@@ -101,16 +114,20 @@ pub async fn timeline(db: &mut PgConnection, request: RequestId) -> Result<Vec<E
     .await?)
 }
 
-/// The whole trail, newest first.
-pub async fn list(db: &PgPool, actor: &Actor, before: Option<i64>) -> Result<Listing<Event>> {
+/// The whole trail, newest first. Each word of `search` must start a word of the entry, its actor or its request's number.
+pub async fn list(db: &PgPool, actor: &Actor, search: &str, before: Option<i64>) -> Result<Listing<Event>> {
     actor.require_reads_all()?;
     let events = sqlx::query_as!(
         Event,
         r#"SELECT a.id, a.at, a.kind, coalesce((SELECT name FROM users WHERE id = a.actor_id), 'Berth') AS "actor!",
                   a.request_id AS request, a.revision, a.summary, a.note
-           FROM audit a WHERE a.id < $1 ORDER BY a.id DESC LIMIT $2"#,
+           FROM audit a WHERE a.id IN (
+               (SELECT id FROM audit WHERE $3::text IS NULL AND id < $1 ORDER BY id DESC LIMIT $2)
+               UNION ALL (SELECT id FROM audit WHERE $3 IS NOT NULL AND words @@ $3::tsquery AND id < $1 ORDER BY id DESC LIMIT $2))
+           ORDER BY a.id DESC"#,
         before.unwrap_or(i64::MAX),
         PAGE_SIZE + 1,
+        text::search_query(search).map_err(|why| crate::error::Error::invalid("q", why))?,
     )
     .fetch_all(db)
     .await?;

@@ -15,7 +15,7 @@ pub use bookings::{Booking, Size};
 pub use occupancy::{Cause, KnownNode, Occupancy};
 pub use plan::NodePlan;
 pub use profile::Profile;
-pub use snapshot::{Partition, partitions, store_nodes, store_reservations};
+pub use snapshot::{Partition, partitions, reservations as seen_reservations, store_nodes, store_reservations};
 pub use store::{Cache, load, lock};
 pub use timeline::{Hold, Holder, NodeType, Particulars, Timeline, Wish, first_share, reserved, timeline};
 pub use windows::Maintenance;

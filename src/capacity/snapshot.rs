@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::scheduler::{Job, Node, Reservation};
 use crate::values::{Amounts, Name, Time, time};
 
-pub(super) async fn reservations(db: &mut PgConnection, cluster: &str) -> Result<Vec<Reservation>> {
+pub async fn reservations(db: &mut PgConnection, cluster: &str) -> Result<Vec<Reservation>> {
     let seen = sqlx::query_scalar!("SELECT reservations FROM seen_reservations WHERE cluster = $1", cluster);
     Ok(seen.fetch_optional(db).await?.map(|seen| seen.0).unwrap_or_default())
 }

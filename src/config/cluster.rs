@@ -37,6 +37,8 @@ pub struct ClusterSettings {
     pub boost_levels: BTreeMap<Name, NonZeroU32>,
     #[serde(default = "positive::<15>")]
     pub boost_poll_seconds: NonZeroU32,
+    #[serde(default = "positive::<30>")]
+    pub queue_poll_seconds: NonZeroU32,
     #[serde(default = "positive::<300>")]
     pub budget_poll_seconds: NonZeroU32,
     #[serde(default = "positive::<30>")]

@@ -20,10 +20,10 @@ INSERT INTO group_members SELECT group_id, id, CASE WHEN supervises THEN 'superv
 INSERT INTO share_members SELECT share_id, group_id, id FROM person;
 
 -- Closed requests are spread over three years. The newest ones wait.
-INSERT INTO requests (cluster, offices, kind, state, share_id, group_id, filed_by, owner_id, title, reason, terms, approved_terms, starts_at, ends_at, words, created_at)
+INSERT INTO requests (cluster, offices, kind, state, share_id, group_id, filed_by, owner_id, title, reason, terms, approved_terms, starts_at, ends_at, words, created_at, decided_at)
 SELECT 'main', '{admin}', kind, state, p.share_id, p.group_id, p.id, p.id, title, reason, terms, CASE WHEN state = 'approved' THEN terms END, starts_at, ends_at,
        array_to_tsvector(array_remove(regexp_split_to_array(lower(concat_ws(' ', title, kind, p.share, p.login, p.name, reason)), '[^a-z0-9]+'), '')),
-       created_at
+       created_at, CASE WHEN state IN ('approved', 'rejected') THEN created_at + interval '3 hours' END
 FROM size CROSS JOIN generate_series(1, requests) i JOIN person p ON p.n = (i::bigint * 7919) % users,
 LATERAL (SELECT i > requests - waiting AS waits, (ARRAY['reservation', 'boost', 'exception'])[i % 3 + 1]::request_kind AS kind, i % 4 + 1 AS amount) a,
 LATERAL (SELECT CASE WHEN waits THEN today - (requests - i + 1) * interval '10 minutes'
@@ -45,8 +45,8 @@ ORDER BY i;
 INSERT INTO grants (request_id, kind, cluster, share_id, owner_id, ask, starts_at, ends_at, sync, settled_at)
 SELECT id, kind, 'main', share_id, owner_id, terms -> 'ask', starts_at, ends_at, 'applied', ends_at FROM requests WHERE state = 'approved';
 
-INSERT INTO audit (at, kind, actor_id, request_id, revision, summary, note)
-SELECT e.at, e.kind::audit_kind, e.actor, r.id, e.revision, e.summary, ''
+INSERT INTO audit (at, kind, actor_id, request_id, revision, summary, note, words)
+SELECT e.at, e.kind::audit_kind, e.actor, r.id, e.revision, e.summary, '', strip(to_tsvector('simple', concat_ws(' ', r.id, e.summary)))
 FROM requests r, (SELECT id FROM users WHERE login = 'admin') admin, LATERAL (VALUES
     (r.created_at, 'edit', r.filed_by, 1, 'filed it'),
     (r.created_at + interval '3 hours', 'decision', CASE r.state WHEN 'withdrawn' THEN r.filed_by ELSE admin.id END, NULL,

@@ -3,7 +3,6 @@
 use chrono::TimeDelta;
 use serde_json::{Value, json};
 
-use super::site;
 use crate::access::Actor;
 use crate::app::App;
 use crate::maintenance::{self, Saving};
@@ -65,7 +64,14 @@ pub async fn play(app: &App, cluster: &Simulated, today: Time) -> anyhow::Result
     .await?;
 
     play.hours_ago(50).await?;
-    cluster.state().jobs = site::jobs(today)?;
+    super::jobs::queue(&mut cluster.state(), today)?;
+    for note in [
+        "Ran a hundred programs inside one job.",
+        "Kept two nodes idle in an interactive session all weekend.",
+        "Ran a simulation on the login node.",
+    ] {
+        crate::conduct::add_violation(app, &play.actor("operator").await?, "chemist", note).await?;
+    }
     let weekend = json!({"kind": "reservation", "share": "climate", "partition": "cpu", "nodes": 32, "users": ["modeller", "forecaster"],
         "starts_at": at(5, "18:00"), "ends_at": at(8, "08:00"), "reason": "The scaling study of the ocean model, cut down to three nights."});
     play.approve("admin", play.file("modeller", weekend).await?, "").await?;

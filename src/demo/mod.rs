@@ -2,6 +2,7 @@
 
 mod bulk;
 mod history;
+mod jobs;
 mod site;
 
 use std::sync::Arc;
@@ -37,6 +38,7 @@ pub async fn build(db: PgPool, url: Url, requests: Option<u32>) -> anyhow::Resul
 
     let today = app.now();
     app.clock.set(today - history::LENGTH);
+    cluster.state().finished = jobs::finished(today);
     site::populate(&app, &cluster).await?;
     if let Some(requests) = requests {
         bulk::populate(&app, &cluster, requests, today).await?;

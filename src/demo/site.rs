@@ -1,4 +1,4 @@
-//! The sample people, groups, shares and jobs.
+//! The sample people, groups and shares.
 
 use chrono::TimeDelta;
 use serde_json::json;
@@ -7,9 +7,9 @@ use crate::access::{Actor, GroupRole, SiteRole};
 use crate::app::App;
 use crate::people::groups;
 use crate::people::users::{self, UserInput};
+use crate::scheduler::Run;
 use crate::scheduler::simulated::Simulated;
-use crate::scheduler::{Job, Run};
-use crate::values::{Amounts, JobId, Name, Resource, Time, Window, hostlist};
+use crate::values::{Amounts, Name, Resource, Window};
 use crate::{grants, shares};
 
 pub const PEOPLE: [(&str, &str); 10] = [
@@ -65,44 +65,4 @@ pub async fn populate(app: &App, cluster: &Simulated) -> anyhow::Result<()> {
     cluster.state().runs.push(Run { account: "climate".into(), qos: "normal".into(), nodes: Vec::new(), size, window });
     cluster.state().accounts.qos.insert(Name::parse("normal").map_err(anyhow::Error::msg)?, Default::default());
     Ok(grants::settle(app).await?)
-}
-
-/// Owner, account, cores, GPUs, and the nodes that it runs on or why it waits.
-type JobRow = (&'static str, &'static str, u64, u64, Result<&'static str, &'static str>);
-
-/// The queue as it is `today`.
-pub fn jobs(today: Time) -> anyhow::Result<Vec<Job>> {
-    let rows = [
-        ("student", "vision-students", 64, 8, Ok("gpu09")),
-        ("researcher", "vision-students", 32, 4, Ok("gpu10")),
-        ("researcher", "vision-students", 48, 6, Err("QOSGrpGRES")),
-        ("researcher", "vision-students", 16, 1, Err("Priority")),
-        ("postdoc", "vision-lab", 32, 4, Ok("gpu11")),
-        ("researcher", "public", 24, 0, Ok("cpu48")),
-        ("modeller", "climate", 1024, 0, Ok("cpu[29-44]")),
-        ("modeller", "climate", 2048, 0, Err("Resources")),
-        ("forecaster", "climate", 64, 0, Err("Priority")),
-        ("chemist", "molecules", 192, 0, Ok("cpu[45-47]")),
-        ("chemist", "molecules", 64, 8, Err("Priority")),
-    ];
-    let job = |((owner, account, cores, gpus, place), id): (JobRow, i64)| {
-        let size = [(Resource::Cores, cores), (Resource::Memory, cores * 4096), (Resource::Gpus, gpus)];
-        Ok(Job {
-            id: JobId(id),
-            array: JobId(id),
-            tasks: Vec::new(),
-            owner: owner.into(),
-            // The students' share is a QOS on the lab's account.
-            account: account.replace("students", "lab"),
-            qos: if account == "vision-students" { account } else { "normal" }.into(),
-            finished: false,
-            waiting: place.is_err(),
-            reason: place.err().unwrap_or("None").into(),
-            size: Amounts::from_iter(size.into_iter().filter(|(_, amount)| *amount > 0)),
-            reservation: None,
-            nodes: hostlist::expand(place.unwrap_or_default()).map_err(anyhow::Error::msg)?,
-            ends_at: place.is_ok().then(|| today + TimeDelta::hours(6 + id % 12)),
-        })
-    };
-    rows.into_iter().zip(48_201..).map(job).collect()
 }

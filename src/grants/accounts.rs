@@ -8,7 +8,7 @@ use super::field::{Key, Obstacle, Standing, Target, Value};
 use super::live::LiveGrant;
 use super::record::Records;
 use super::standing::{self, StandingShare};
-use super::{limits, members, qos};
+use super::{limits, members, qos, restrictions};
 use crate::config::ClusterSettings;
 use crate::scheduler::{Accounts, Facts, Job, Seat, Step};
 use crate::values::{Name, ShareId, Time};
@@ -16,6 +16,7 @@ use crate::values::{Name, ShareId, Time};
 /// Everything that the lane's targets are a function of.
 pub struct Scene<'a> {
     pub now: Time,
+    pub restricted: &'a restrictions::Restricted,
     pub settings: &'a ClusterSettings,
     pub shares: &'a [StandingShare],
     pub grants: &'a [LiveGrant],
@@ -32,8 +33,10 @@ impl Scene<'_> {
         let priorities = self.priorities(&chains);
         let accounts = chains.iter().filter(|chain| chain[0].qos.is_none());
         let accounts = accounts.flat_map(|chain| self.account_targets(chain, priorities.get(&chain[0].id).copied()));
+        let members = members::targets(self);
+        let blocks = restrictions::targets(self, &members);
         let others =
-            members::targets(self).into_iter().chain(limits::targets(self)).chain(qos::targets(self, &priorities));
+            members.into_iter().chain(blocks).chain(limits::targets(self)).chain(qos::targets(self, &priorities));
         let mut targets = accounts.chain(others).collect_vec();
 
         let adopted: HashSet<&Name> =

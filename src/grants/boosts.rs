@@ -26,7 +26,10 @@ pub fn levels(settings: &ClusterSettings, facts: Option<&Facts>) -> Vec<Level> {
             .map(|(name, points)| Level { name: name.clone(), points: points.get().into() });
         return levels.sorted_by_key(|level| level.points).collect();
     }
-    let (ordinary, all) = facts.map_or((0, 0), |facts| (facts.ordinary_points + 1000, facts.all_points + 1000));
+    let (ordinary, all) = facts.map_or((0, 0), |facts| {
+        let all = facts.weights.sum() as u64 + 1000;
+        (all - facts.weights.queue as u64, all)
+    });
     let level = |(name, points): (&str, u64)| {
         Some(Level { name: Name::parse(name).ok()?, points: points.min(MAX_BOOST_POINTS.into()) })
     };
@@ -42,6 +45,7 @@ pub fn owners(grants: &[LiveGrant], records: &Records, now: Time) -> Vec<Name> {
 
 pub struct Scene<'a> {
     pub now: Time,
+    pub restricted: &'a super::restrictions::Restricted,
     pub grants: &'a [LiveGrant],
     pub jobs: &'a [Job],
     pub points: &'a BTreeMap<JobId, i64>,
@@ -91,7 +95,8 @@ impl Scene<'_> {
         let own = Value::Number(if self.boost_with == BoostWith::Nice { observed.unwrap_or(0) } else { 0 });
         let standing = record.and_then(|record| record.standing.clone()).unwrap_or(Standing { set: None, value: own });
         let base = standing.value.number().unwrap_or(0);
-        let wanted = base + boost.filter(|_| !grown).unwrap_or(0) as i64;
+        let is_restricted = self.restricted.contains_key(&owner);
+        let wanted = base + boost.filter(|_| !grown && !is_restricted).unwrap_or(0) as i64;
 
         let obstacle = match observed {
             Some(points) if record.is_none() && points != base => {
@@ -100,6 +105,7 @@ impl Scene<'_> {
             _ => None,
         };
         let remark = match boost {
+            Some(_) if is_restricted => Some(super::restrictions::WHY.into()),
             None if !covering.is_empty() => Some("The boost's level is no longer in Berth's settings.".into()),
             _ => grown.then(|| format!("Job {id} has grown since it was boosted, so it has lost the boost.")),
         };

@@ -60,6 +60,14 @@ pub enum Key {
     Boost {
         job: JobId,
     },
+    /// A restricted person's seat in an account whose members are not Berth's.
+    Block {
+        account: Name,
+        login: Name,
+    },
+    Order {
+        order: crate::values::OrderId,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -205,7 +213,9 @@ impl Key {
             Self::Priority { account, .. } | Self::Member { account, .. } => Some(account),
             Self::MemberQos { account, .. } | Self::Limit { account, .. } => Some(account),
             Self::Qos { account, .. } => account.as_ref(),
+            Self::Block { account, .. } => Some(account),
             Self::JobsPerPerson { .. }
+            | Self::Order { .. }
             | Self::Reservation { .. }
             | Self::ReservationUser { .. }
             | Self::Boost { .. } => None,
@@ -256,6 +266,8 @@ impl fmt::Display for Key {
             Self::Reservation { name } => write!(f, "Reservation {name}"),
             Self::ReservationUser { name, login } => write!(f, "User {login} of reservation {name}"),
             Self::Boost { job } => write!(f, "Boost of job {job}"),
+            Self::Block { account, login } => write!(f, "Restriction of {login} in account {account}"),
+            Self::Order { order } => write!(f, "Order {order} on a job"),
         }
     }
 }

@@ -88,7 +88,7 @@ async fn count_use(
             Booking { used: Json(used), counted_until: Some(read.ends_at.min(held.ends_at)), ..booking.clone() };
         // A booking can still be extended, so its count is never final past its end.
         sqlx::query!(
-            "UPDATE bookings SET settled = $3, settled_until = $4, used = $5, counted_until = $6, used_percent = $7
+            "UPDATE bookings SET settled = $3, settled_until = $4, used = $5, counted_until = $6, used_percent = $7, reserved = $8
              WHERE name = $1 AND settled_until = $2",
             &*booking.name,
             before.settled_until,
@@ -97,6 +97,7 @@ async fn count_use(
             booking.used as _,
             booking.counted_until,
             booking.used_percent(),
+            Json(booking.reserved_until(read.ends_at)) as _,
         )
         .execute(&mut *db)
         .await?;

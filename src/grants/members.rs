@@ -77,7 +77,15 @@ fn target(scene: &Scene, account: &Name, login: &Name, share: Option<&StandingSh
     // Deleting a person's last association would delete the person.
     let is_kept = standing.value == Value::Absent
         && (refuge == Some(account) || has_settings_made_by_hand(scene, account, login));
-    let wanted = if is_kept { Value::Blocked } else { standing.value.clone() };
+    // Lifting a restriction must not lift a block that was there before it.
+    let restriction = scene.previous_standing(&Key::Block { account: account.clone(), login: login.clone() });
+    let is_berths_block = record.is_some_and(Record::is_owned) && !is_blocked_by_hand
+        || restriction.is_some_and(|before| before.value == Value::Present);
+    let is_restricted = share.is_some()
+        && scene.restricted.contains_key(login)
+        && !scene.is_protected(login)
+        && (observed != Value::Blocked || is_berths_block);
+    let wanted = if is_kept || is_restricted { Value::Blocked } else { standing.value.clone() };
 
     let (logins, mut steps) = (vec![login.clone()], Vec::new());
     let qos = share.and_then(|share| share.qos.as_ref());

@@ -27,6 +27,7 @@ mod members;
 mod mending;
 mod mirror;
 mod nodes;
+mod orders;
 mod outcome;
 mod planning;
 pub mod preview;
@@ -34,6 +35,7 @@ mod qos;
 mod record;
 mod reservations;
 mod reshaping;
+mod restrictions;
 mod runner;
 mod standing;
 mod store;
@@ -75,10 +77,15 @@ pub enum Lane {
     Survey,
     /// Only reads: the hours that shares have spent, and that reservations were used for.
     Budgets,
+    /// Changes to single jobs.
+    Orders,
+    /// Only reads: finished jobs.
+    History,
 }
 
 impl Lane {
-    pub const ALL: [Self; 5] = [Self::Budgets, Self::Accounts, Self::Survey, Self::Reservations, Self::Boosts];
+    pub const ALL: [Self; 7] =
+        [Self::Budgets, Self::Accounts, Self::Orders, Self::Survey, Self::Reservations, Self::Boosts, Self::History];
 
     pub fn of(kind: Kind) -> Self {
         match kind {
@@ -95,6 +102,8 @@ impl Lane {
             Self::Boosts => "Boosts",
             Self::Survey => "Nodes and queue",
             Self::Budgets => "Hours spent",
+            Self::Orders => "Orders on jobs",
+            Self::History => "Finished jobs",
         }
     }
 

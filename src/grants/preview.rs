@@ -108,6 +108,7 @@ impl Steps {
         let records = Ledger::load_account(&mut *db, name, account).await?;
         let (shares, grants) = (standing::load(db, name, now).await?, live::load(db, name, Lane::Accounts).await?);
         let scene = accounts::Scene {
+            restricted: &super::restrictions::load(&mut *db, now).await?,
             now,
             settings: &cluster.settings,
             shares: &shares,

@@ -10,7 +10,7 @@ use super::live::{GrantState, LiveGrant};
 use super::maintenance;
 use super::record::{Record, Records};
 use crate::capacity::{Booking, Maintenance};
-use crate::scheduler::{Job, Reservation, Step};
+use crate::scheduler::{Job, JobPart, Reservation, Step};
 use crate::values::{Name, Time, Window};
 
 /// How far the scheduler's clock may be ahead of ours.
@@ -124,7 +124,8 @@ impl Scene<'_> {
         let waiting = self.jobs.iter().filter(|job| job.waiting && job.is_in(name) && job.owner == **login);
         let (plain, tasks): (Vec<_>, Vec<_>) = waiting.partition(|job| job.tasks.is_empty());
         let arrays = tasks.into_iter().flat_map(|job| job.tasks.iter().map(|run| (job.array, *run))).into_group_map();
-        let arrays = arrays.into_iter().sorted().map(|(array, tasks)| Step::DetachTasks { array, tasks });
+        let arrays =
+            arrays.into_iter().sorted().map(|(array, tasks)| Step::DetachTasks { tasks: JobPart { array, tasks } });
         let dismiss = Step::DismissUser { reservation: name.clone(), login: login.clone() };
         Self::detach(plain).into_iter().chain(arrays).chain([dismiss]).collect()
     }

@@ -14,6 +14,8 @@ use crate::error::Result;
 const LOCK_RETRY: Duration = Duration::from_secs(2);
 /// However often pages ask for a fresh queue, the scheduler is read at most this often.
 const SURVEY_SPACING: Duration = Duration::from_secs(2);
+/// After a slow read it is left alone for this many times as long.
+const REST_PER_READ: u32 = 5;
 
 /// Waits to become the cluster's one writer, then keeps it in line. Returns only when the database is lost.
 pub async fn run(app: &App, cluster: &Cluster) -> anyhow::Result<()> {
@@ -41,6 +43,7 @@ pub async fn run(app: &App, cluster: &Cluster) -> anyhow::Result<()> {
 async fn keep_in_line(app: &App, cluster: &Cluster, lane: Lane, wake: watch::Receiver<()>) -> anyhow::Result<()> {
     let mut worker = Worker::new(app, cluster, lane, wake);
     loop {
+        let began = std::time::Instant::now();
         let pause = match worker.pass().await {
             Ok(due) => app.clock.until(due),
             Err(error) => {
@@ -48,8 +51,9 @@ async fn keep_in_line(app: &App, cluster: &Cluster, lane: Lane, wake: watch::Rec
                 Duration::from_secs(1)
             }
         };
+        let only_reads = matches!(lane, Lane::Survey | Lane::Budgets | Lane::History);
         let spacing =
-            if matches!(lane, Lane::Survey | Lane::Budgets) { SURVEY_SPACING.min(pause) } else { Duration::ZERO };
+            if only_reads { SURVEY_SPACING.max(began.elapsed() * REST_PER_READ).min(pause) } else { Duration::ZERO };
         tokio::time::sleep(spacing).await;
         if let Ok(woken) = tokio::time::timeout(pause - spacing, worker.wake.changed()).await {
             woken?;

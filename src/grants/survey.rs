@@ -8,7 +8,10 @@ use itertools::Itertools;
 use super::field::{Key, Target};
 use super::live::{self, GrantState, LiveGrant};
 use super::record::Records;
-use super::{Lane, accounts, boosts, hours, idle, mending, mirror, nodes, reservations, standing, store, tasks};
+use super::{
+    Lane, accounts, boosts, hours, idle, mending, mirror, nodes, orders, reservations, restrictions, standing, store,
+    tasks,
+};
 use crate::app::{App, Cluster};
 use crate::capacity::{self, Booking, bookings, windows};
 use crate::error::Error;
@@ -38,7 +41,7 @@ pub struct View {
     pub now: Time,
     pub grants: Vec<LiveGrant>,
     pub targets: Vec<Target>,
-    /// When shares start and end, and bookings and maintenance end.
+    /// When shares start and end, orders fall due, and bookings, maintenance and restrictions end.
     pub terms: Vec<Time>,
     /// The shares that this is the first look at since their adoption.
     pub adopted: Vec<ShareId>,
@@ -71,7 +74,20 @@ impl<'a> Survey<'a> {
             Lane::Accounts => self.accounts(&facts, records, stored).await?,
             Lane::Reservations => self.reservations(records).await?,
             Lane::Boosts => self.boosts(&facts, records).await?,
-            Lane::Survey => self.nodes_and_queue().await?,
+            Lane::Survey => self.nodes_and_queue(&facts).await?,
+            Lane::Orders => orders::look(self.app, self.cluster.name(), &*self.scheduler, records).await?,
+            Lane::History => {
+                for window in jobs::history::unread(self.app, self.cluster.name()).await? {
+                    jobs::history::store(
+                        self.app,
+                        self.cluster.name(),
+                        &self.scheduler.finished(window).await?,
+                        window,
+                    )
+                    .await?;
+                }
+                View::empty(self.app.now())
+            }
             Lane::Budgets => {
                 hours::count(self.app, self.cluster.name(), &*self.scheduler).await?;
                 View::empty(self.app.now())
@@ -92,11 +108,14 @@ impl<'a> Survey<'a> {
         Ok(grants)
     }
 
-    async fn nodes_and_queue(&self) -> Result<View, Trouble> {
+    async fn nodes_and_queue(&self, facts: &Facts) -> Result<View, Trouble> {
         let (scheduler, name) = (&self.scheduler, self.cluster.name());
         let (nodes, jobs) = tokio::try_join!(scheduler.nodes(), scheduler.jobs(None))?;
+        let has_factors = facts.ranks_by_points && jobs.iter().any(|job| job.waiting);
+        let (at, factors) = (self.app.now(), if has_factors { scheduler.factors().await? } else { BTreeMap::new() });
         let mut tx = self.app.db.begin().await?;
-        jobs::store(&mut tx, name, &jobs).await?;
+        jobs::store(&mut tx, self.cluster, jobs::Seen { at, facts, nodes: &nodes, jobs: &jobs, factors: &factors })
+            .await?;
         capacity::store_nodes(&mut tx, name, self.app.now(), &nodes, &jobs).await?;
         if self.cluster.settings.is_readable() {
             idle::release(&mut tx, self.app, name).await?;
@@ -117,16 +136,32 @@ impl<'a> Survey<'a> {
         // an allocation must not be judged by the shares as they were before it.
         let (grants, now) = (self.grants(Lane::Accounts).await?, self.app.now());
         let shares = standing::load(&mut *self.app.db.acquire().await?, name, now).await?;
+        let restricted = &restrictions::load(&self.app.db, now).await?;
         let scene = |jobs: &[_]| {
-            accounts::Scene { now, settings, shares: &shares, grants: &grants, seen: stored, jobs, facts, records }
-                .targets()
+            accounts::Scene {
+                now,
+                restricted,
+                settings,
+                shares: &shares,
+                grants: &grants,
+                seen: stored,
+                jobs,
+                facts,
+                records,
+            }
+            .targets()
         };
         let mut targets = scene(&[]);
         let changing = targets.iter().filter(|target| target.observed.as_ref() != Some(&target.wanted));
         if { changing }.any(|target| matches!(target.key, Key::MemberQos { .. })) {
             targets = scene(&self.scheduler.jobs(None).await?);
         }
-        let terms = shares.iter().flat_map(|share| [share.starts_at, share.ends_at]).flatten().collect();
+        let terms = shares
+            .iter()
+            .flat_map(|share| [share.starts_at, share.ends_at])
+            .flatten()
+            .chain(restricted.values().copied())
+            .collect();
         let adopted = shares.iter().filter(|share| share.adopting).map(|share| share.id).collect();
         Ok(View { now, grants, targets, terms, adopted })
     }
@@ -142,8 +177,18 @@ impl<'a> Survey<'a> {
         let points = self.scheduler.boost_points(&owners).await?;
         let (levels, boost_with) =
             (&boosts::levels(&self.cluster.settings, Some(facts)), self.cluster.settings.boost_with);
-        let targets =
-            boosts::Scene { now, grants: &grants, jobs: &jobs, points: &points, records, levels, boost_with }.targets();
+        let restricted = &restrictions::load(&self.app.db, now).await?;
+        let targets = boosts::Scene {
+            now,
+            restricted,
+            grants: &grants,
+            jobs: &jobs,
+            points: &points,
+            records,
+            levels,
+            boost_with,
+        }
+        .targets();
         Ok(View { grants, targets, ..View::empty(now) })
     }
 

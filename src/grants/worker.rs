@@ -193,7 +193,8 @@ impl<'a> Worker<'a> {
     fn next_pass(&self, view: &View, records: &Records, commands_wait: bool) -> Time {
         let interval = match self.lane {
             _ if commands_wait => MANUAL_INTERVAL,
-            Lane::Budgets => TimeDelta::seconds(self.cluster.settings.budget_poll_seconds.get().into()),
+            Lane::Survey => TimeDelta::seconds(self.cluster.settings.queue_poll_seconds.get().into()),
+            Lane::Budgets | Lane::History => TimeDelta::seconds(self.cluster.settings.budget_poll_seconds.get().into()),
             Lane::Boosts if !view.grants.is_empty() || !records.is_empty() => {
                 TimeDelta::seconds(self.cluster.settings.boost_poll_seconds.get().into())
             }

@@ -38,6 +38,8 @@ pub struct Policy {
     pub remind_after: Span,
     pub escalate_after: Span,
     pub recheck_entitlement_after: Span,
+    /// How many violations in a year prompt admins to restrict someone.
+    pub restrict_after: std::num::NonZeroU32,
     #[serde(rename = "rule")]
     pub rules: Vec<Rule>,
     #[serde(rename = "question")]
@@ -53,6 +55,7 @@ impl Default for Policy {
             remind_after: Span::business_days(2),
             escalate_after: Span::business_days(5),
             recheck_entitlement_after: Span::months(12),
+            restrict_after: const { std::num::NonZeroU32::new(3).expect("above 0") },
             rules: Vec::new(),
             questions: Vec::new(),
         }

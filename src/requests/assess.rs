@@ -16,6 +16,9 @@ use crate::values::text::{count, list};
 use crate::values::{Amounts, Ask, GroupId, Hours, JobId, Link, Name, RequestId, Resource, Terms, Window, time};
 use crate::{grants, jobs};
 
+/// How many of a boost's jobs have their ranks shown.
+const MOST_RANKS: usize = 5;
+
 pub struct LimitChange {
     pub resource: Resource,
     pub standing: u64,
@@ -175,8 +178,8 @@ impl Assessor<'_> {
     ) -> Result<()> {
         let (Subject { share, owner, .. }, settings) = (self.subject, &self.cluster()?.settings);
         let waiting = jobs::waiting(db, &share.cluster, &share.carrier.account, &owner.cluster_login).await?;
-        let mut covered =
-            waiting.iter().map(|job| job.id).filter(|id| named.is_empty() || named.contains(id)).collect_vec();
+        let waiting = waiting.iter().filter(|(job, _)| named.is_empty() || named.contains(&job.array)).collect_vec();
+        let mut covered = waiting.iter().map(|(job, _)| job.array).sorted().dedup().collect_vec();
         if !settings.is_readable() {
             if settings.boost_levels.is_empty() {
                 return Err(Error::invalid(
@@ -196,10 +199,17 @@ impl Assessor<'_> {
             let (who, share) = (&owner.name, &share.name);
             found.warnings.push(format!("Not among {who}'s waiting jobs in {share} when the queue was last read: {}. Only such jobs are boosted.", list(missing)));
         }
-        grants::levels(settings, facts)
-            .iter()
-            .filter(|known| known.name == *level)
-            .for_each(|level| found.steps.boost(&covered, level.points));
+        let levels = grants::levels(settings, facts);
+        let Some(level) = levels.iter().position(|known| known.name == *level) else { return Ok(()) };
+        found.steps.boost(&covered, levels[level].points);
+        if !settings.is_readable() || waiting.is_empty() {
+            return Ok(());
+        }
+        let moves = jobs::boost::moves(&waiting, &levels, level);
+        moves.iter().take(MOST_RANKS).for_each(|one| found.fact(&format!("Job {}", one.job.array), one.words()));
+        if !moves.iter().any(jobs::boost::Move::helps) {
+            found.warnings.push("As the queue stands, this boost would start no job sooner: none that it covers waits behind a job that it would pass. The queue says why each one waits.".into());
+        }
         Ok(())
     }
 }

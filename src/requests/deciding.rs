@@ -104,6 +104,11 @@ pub async fn decline(
         }
     };
     let note = text::required(text::paragraphs(note), if_empty).map_err(|message| Error::invalid("note", message))?;
+    if state == RequestState::Rejected {
+        sqlx::query!("UPDATE requests SET decided_at = coalesce(decided_at, $2) WHERE id = $1", id.0, now)
+            .execute(&mut *tx)
+            .await?;
+    }
     Entry::new(EntryKind::Decision, &summary).by(actor).on(id).note(&note).write(&mut tx, now).await?;
     let notice = Notice::new(state.label(), format!("{} {summary}.", actor.name))
         .quoting(&note)

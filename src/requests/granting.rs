@@ -66,9 +66,10 @@ pub async fn grant(
         _ => on.id.ok_or(Error::NotFound)?,
     };
     let done = sqlx::query!(
-        "UPDATE requests SET share_id = $2, before_amendment = NULL, amended_by = NULL WHERE id = $1",
+        "UPDATE requests SET share_id = $2, before_amendment = NULL, amended_by = NULL, decided_at = coalesce(decided_at, $3) WHERE id = $1",
         request.id.0,
-        share.0
+        share.0,
+        app.now()
     );
     done.execute(&mut *db).await?;
     let (cluster, owner, provisions) = (&*on.cluster, request.owner.id, &request.provisions);

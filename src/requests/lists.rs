@@ -11,8 +11,6 @@ use crate::error::{Error, Result};
 use crate::values::text::{self, given};
 use crate::values::{Kind, Listing, PAGE_SIZE, RequestId, RequestState};
 
-const MOST_SEARCH_WORDS: usize = 20;
-
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Filter {
@@ -30,10 +28,7 @@ pub struct Filter {
 /// Newest first.
 pub async fn list(app: &App, actor: &Actor, filter: &Filter) -> Result<Listing<Request>> {
     let search = given(&filter.q);
-    let words = text::words(search.unwrap_or_default());
-    if words.len() > MOST_SEARCH_WORDS {
-        return Err(Error::invalid("q", format!("Search for at most {MOST_SEARCH_WORDS} words.")));
-    }
+    let prefixes = text::search_query(search.unwrap_or_default()).map_err(|why| Error::invalid("q", why))?;
     // Built for the filters in use, so that each combination gets a plan of its own.
     let newest = |query: &mut QueryBuilder<Postgres>| {
         query.push(" (state <> 'draft' OR filed_by = ").push_bind(actor.id).push(")");
@@ -60,8 +55,7 @@ pub async fn list(app: &App, actor: &Actor, filter: &Filter) -> Result<Listing<R
         }
         if let Some(search) = search {
             let number: i64 = search.trim_start_matches('#').parse().unwrap_or(0);
-            let prefixes = (!search.starts_with('#') && !words.is_empty())
-                .then(|| words.iter().map(|word| format!("'{word}':*")).join(" & "));
+            let prefixes = prefixes.clone().filter(|_| !search.starts_with('#'));
             query
                 .push(" AND (id = ")
                 .push_bind(number)

@@ -6,7 +6,8 @@ use crate::app::App;
 use crate::capacity::{self, Partition};
 use crate::error::Result;
 use crate::grants::chain::{Chain, Whose};
-use crate::jobs::{self, WaitingJob};
+use crate::jobs;
+use crate::scheduler::Job;
 use crate::values::{Amounts, Kind, Name};
 
 pub struct Person {
@@ -23,7 +24,7 @@ pub struct FormOptions {
     pub members: Vec<Person>,
     pub may_choose_owner: bool,
     pub partitions: Vec<Partition>,
-    pub waiting_jobs: Vec<WaitingJob>,
+    pub waiting_jobs: Vec<Job>,
     pub levels: Vec<Name>,
     /// The standing limits.
     pub ceiling: Amounts,
@@ -73,7 +74,9 @@ pub async fn form_options(
             options.partitions.retain(|partition| settings.is_reservable(&partition.name));
         }
         (Kind::Boost, Some(owner)) => {
-            options.waiting_jobs = jobs::waiting(db, &share.cluster, &share.carrier.account, owner).await?
+            let waiting =
+                jobs::waiting(db, &share.cluster, &share.carrier.account, owner).await?.into_iter().map(|(job, _)| job);
+            options.waiting_jobs = itertools::Itertools::unique_by(waiting, |job| job.array).take(MOST_JOBS).collect()
         }
         (Kind::Boost, None) | (Kind::Allocation, _) => {}
         (Kind::Exception, _) => {
@@ -88,3 +91,6 @@ pub async fn form_options(
     options.share = Some(share.name);
     Ok(options)
 }
+
+/// More can be named by their ids.
+const MOST_JOBS: usize = 200;

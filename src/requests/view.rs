@@ -45,6 +45,8 @@ pub struct RequestView {
     /// For a decider: the group's latest other grants, and the boost levels.
     pub earlier: Vec<Request>,
     pub levels: Vec<Name>,
+    /// While it waits: how the owner's jobs in this group used what they asked for.
+    pub evidence: Option<crate::jobs::evidence::Evidence>,
     /// Nothing of it reaches the scheduler without a person.
     pub writes_held: bool,
 }
@@ -89,6 +91,10 @@ pub async fn view(app: &App, actor: &Actor, id: RequestId) -> Result<RequestView
         assessment = Some(deciding::assess(db, app, actor, &request, terms, &mut Vec::new()).await)
             .filter(|found| matches!(found, Err(Error::NodesTaken { .. })));
     }
+    let mut evidence = None;
+    if request.state.is_open() {
+        evidence = crate::jobs::evidence::in_group(db, &request.owner.cluster_login, share.group_id).await?;
+    }
     if can.decide {
         let ids = sqlx::query_scalar!(
             "SELECT id FROM requests WHERE group_id = $1 AND state = 'approved' AND $2 ORDER BY id DESC LIMIT $3",
@@ -130,6 +136,7 @@ pub async fn view(app: &App, actor: &Actor, id: RequestId) -> Result<RequestView
     }
     let attachments = attachments::list(db, id).await?;
     Ok(RequestView {
+        evidence,
         occurrences: occurrences::of(db, app, &request).await?,
         timeline,
         attachments,

@@ -1,6 +1,9 @@
 //! The adapter: observe a scheduler, print a step, run a step. It knows no SQL, no HTTP and no requests.
 
+mod job;
+mod limit;
 mod observed;
+pub mod script;
 pub mod simulated;
 pub mod slurm;
 mod step;
@@ -9,10 +12,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+pub use job::{Factors, FinishedJob, Job, JobPart, Outcome, Run, Wait};
+pub use limit::{Limit, Measure, Reach};
 pub use observed::{
-    Account, AccountLimits, Accounts, Facts, Flaw, Job, Lever, Node, Person, Queue, Repeat, Reservation, Run, Seat,
+    Account, AccountLimits, Accounts, Facts, Flaw, Lever, Node, Person, Queue, Repeat, Reservation, Seat, Topic,
 };
-pub use step::{Holder, Step};
+pub use step::{Holder, JobChange, Step};
 
 use crate::config::{ClusterSettings, SchedulerKind};
 use crate::values::{JobId, Name, Window};
@@ -39,6 +44,12 @@ pub trait Scheduler: Send + Sync {
     /// The jobs that ran at any time in `window`. One that still runs is given up to its end.
     async fn runs(&self, window: Window) -> Answer<Vec<Run>>;
 
+    /// The jobs that ended in `window`.
+    async fn finished(&self, window: Window) -> Answer<Vec<FinishedJob>>;
+    /// What the priority of each waiting job is made of, where the scheduler shows that.
+    async fn factors(&self) -> Answer<BTreeMap<JobId, Factors>>;
+    /// How its own job scripts are written.
+    fn dialect(&self) -> script::Dialect;
     /// The step as a person would type it.
     fn command(&self, step: &Step, facts: &Facts) -> String;
     /// Success proves nothing: read the result back.

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::values::{Amounts, JobId, Name, Resource, Time, Window};
+use super::{Factors, Limit};
+use crate::values::{Amounts, Name, Resource, Window};
 
 /// Settings that rarely change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -13,14 +14,23 @@ pub struct Facts {
     pub cluster_name: Name,
     /// The logins that Berth and the scheduler run as.
     pub service_logins: Vec<Name>,
-    /// The most priority that waiting, size, fair share and the share's factor can give a job.
-    pub ordinary_points: u64,
-    /// The most that any job can have without a boost.
-    pub all_points: u64,
+    /// The most points that each part of a job's priority can give, without a boost.
+    pub weights: Factors,
+    /// Whether jobs have such parts at all, and whether a short one can pass those ahead of it.
+    pub ranks_by_points: bool,
+    pub backfills: bool,
+    /// How priority works here.
+    pub guide: Vec<Topic>,
     pub queues: Vec<Queue>,
     pub flaws: Vec<Flaw>,
     /// What jobs are accounted by, so that it can be limited: `cpu`, `gres/gpu`.
     pub tracked: Vec<Resource>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Topic {
+    pub heading: String,
+    pub text: String,
 }
 
 /// What a partition allows a job.
@@ -31,6 +41,9 @@ pub struct Queue {
     pub default_minutes: Option<u64>,
     pub most_minutes: Option<u64>,
     pub most_nodes: Option<u64>,
+    /// The priority that it gives its jobs. On shared nodes a higher tier goes first, whatever the points.
+    pub points: u64,
+    pub tier: u64,
     /// Its limits hold for every job in the partition.
     pub qos: Option<Name>,
 }
@@ -107,6 +120,9 @@ pub struct AccountLimits {
     pub fair_share: Option<u64>,
     /// What members who are confined to no QOS submit to.
     pub default_qos: Option<Name>,
+    /// Those that Berth reads and never sets.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_limits: Vec<Limit>,
 }
 
 /// A member's place in an account. They may have a further one for each partition, counted apart.
@@ -121,6 +137,9 @@ pub struct Seat {
     pub qos: Option<Name>,
     /// They have a QOS list or a default of their own that is not such a confinement.
     pub has_qos_list: bool,
+    /// Those that Berth reads and never sets.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_limits: Vec<Limit>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -139,61 +158,4 @@ impl Accounts {
         let chain = std::iter::successors(first, |(_, account)| self.accounts.get_key_value(account.parent.as_ref()?));
         chain.take(self.accounts.len())
     }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Job {
-    pub id: JobId,
-    /// The id that reaches every task of its array; its own id if it is in none.
-    pub array: JobId,
-    /// The first and last of each run of the array's tasks that this stands for.
-    pub tasks: Vec<(u32, u32)>,
-    pub owner: String,
-    pub account: String,
-    pub qos: String,
-    pub waiting: bool,
-    /// It has ended, and could still be requeued. Such jobs are listed only when asked for by owner.
-    pub finished: bool,
-    /// The scheduler's code for why it waits.
-    pub reason: String,
-    pub size: Amounts,
-    pub reservation: Option<String>,
-    pub nodes: Vec<Name>,
-    /// When a running job must end; `None` if it has no time limit.
-    pub ends_at: Option<Time>,
-}
-
-impl Job {
-    pub fn waiting(id: JobId, owner: &str, account: &str, size: Amounts) -> Self {
-        Self {
-            id,
-            array: id,
-            tasks: Vec::new(),
-            owner: owner.into(),
-            account: account.into(),
-            qos: String::new(),
-            waiting: true,
-            finished: false,
-            reason: "Priority".into(),
-            size,
-            reservation: None,
-            nodes: Vec::new(),
-            ends_at: None,
-        }
-    }
-
-    /// A waiting job can name several reservations.
-    pub fn is_in(&self, reservation: &str) -> bool {
-        self.reservation.iter().flat_map(|names| names.split(',')).any(|name| name == reservation)
-    }
-}
-
-/// A job's time on the nodes, finished or not.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Run {
-    pub account: String,
-    pub qos: String,
-    pub nodes: Vec<Name>,
-    pub size: Amounts,
-    pub window: Window,
 }

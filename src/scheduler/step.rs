@@ -4,7 +4,20 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::JobPart;
 use crate::values::{JobId, Name, Resource, Time};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(tag = "action", content = "points", rename_all = "snake_case")]
+pub enum JobChange {
+    /// By this many points below its normal priority.
+    Lower(u32),
+    /// Fixes its priority, until it is held and released.
+    Priority(u32),
+    Hold,
+    Release,
+    End,
+}
 
 /// Whose limits a step sets.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -106,10 +119,13 @@ pub enum Step {
     DetachJobs {
         jobs: Vec<JobId>,
     },
-    /// The same for part of an array: the first and last of each run of tasks.
+    /// The same for part of an array.
     DetachTasks {
-        array: JobId,
-        tasks: Vec<(u32, u32)>,
+        tasks: JobPart,
+    },
+    ChangeJob {
+        job: JobPart,
+        change: JobChange,
     },
     DismissUser {
         reservation: Name,
@@ -139,7 +155,7 @@ impl Step {
             Self::CreateAccount { .. } | Self::CreateQos { .. } => 0,
             Self::SetLimits { holder: Holder::Members { .. }, .. } | Self::SetPriority { .. } => 3,
             Self::MoveAccount { .. } | Self::SetLimits { .. } | Self::SetBoost { .. } => 1,
-            Self::SetFairShare { .. } | Self::SetJobsPerPerson { .. } => 1,
+            Self::SetFairShare { .. } | Self::SetJobsPerPerson { .. } | Self::ChangeJob { .. } => 1,
             Self::AddMembers { .. } | Self::AdmitUser { .. } => 2,
             Self::BlockMembers { .. }
             | Self::DetachJobs { .. }

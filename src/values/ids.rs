@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 macro_rules! ids {
     ($($name:ident),*) => {$(
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, sqlx::Type)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, sqlx::Type)]
         #[sqlx(transparent)]
         pub struct $name(pub i64);
 
@@ -16,7 +16,7 @@ macro_rules! ids {
     )*};
 }
 
-ids!(UserId, GroupId, ShareId, RequestId, JobId, MaintenanceId);
+ids!(UserId, GroupId, ShareId, RequestId, JobId, MaintenanceId, OrderId);
 
 impl RequestId {
     /// What its reservation is called on the scheduler. Each occurrence of a series has its day in its name.

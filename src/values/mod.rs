@@ -20,7 +20,7 @@ pub use allocation::{Action, Allocation, AmountSet};
 pub use amounts::{Amounts, AmountsInput, Resource};
 pub use budget::{Budget, BudgetInput, Hours};
 pub use carrier::Carrier;
-pub use ids::{GroupId, JobId, Listing, MaintenanceId, PAGE_SIZE, RequestId, ShareId, UserId};
+pub use ids::{GroupId, JobId, Listing, MaintenanceId, OrderId, PAGE_SIZE, RequestId, ShareId, UserId};
 pub use name::Name;
 pub use node_ask::{Alternative, Among, Change, NodeAsk};
 pub use office::Office;

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use unicode_normalization::UnicodeNormalization;
 
 pub const MAX_PARAGRAPHS: usize = 10_000;
+const MOST_SEARCH_WORDS: usize = 20;
 const MAX_LINE: usize = 120;
 
 /// A reason, note or comment. May be empty.
@@ -37,6 +38,15 @@ fn bounded(text: String, most: usize) -> Result<String, String> {
 pub fn words(text: &str) -> Vec<String> {
     let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     words.map(|word| word.to_lowercase().chars().take(40).collect()).unique().collect()
+}
+
+/// A `tsquery` in which each word has to start one of the stored [`words`]. `None` if there are no words.
+pub fn search_query(text: &str) -> Result<Option<String>, String> {
+    match &words(text)[..] {
+        [] => Ok(None),
+        words if words.len() > MOST_SEARCH_WORDS => Err(format!("Search for at most {MOST_SEARCH_WORDS} words.")),
+        words => Ok(Some(words.iter().map(|word| format!("'{word}':*")).join(" & "))),
+    }
 }
 
 /// 1280 as "1,280".

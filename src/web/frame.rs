@@ -104,9 +104,11 @@ impl Layout<'_> {
             ("/", "Home", true),
             ("/requests", "Requests", true),
             ("/review", "Review", actor.is_approver() || actor.reads_all()),
+            ("/queue", "Queue", true),
             ("/calendar", "Calendar", true),
             ("/shares", "Shares", true),
             ("/groups", "Groups", true),
+            ("/reports", "Reports", true),
             ("/policy", "Policy", true),
             ("/admin", "Admin", actor.reads_all()),
         ];

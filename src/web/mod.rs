@@ -5,6 +5,7 @@ mod admin;
 mod assets;
 mod calendar;
 mod charts;
+mod conduct;
 mod feeds;
 mod field;
 mod form;
@@ -14,6 +15,8 @@ mod home;
 mod joining;
 mod parts;
 mod policy;
+mod queue;
+mod reports;
 mod requests;
 mod resend;
 mod session;
@@ -41,6 +44,9 @@ pub fn routes(app: &App, mode: Mode) -> anyhow::Result<Router<App>> {
     let parts = [
         account::routes(),
         feeds::routes(),
+        conduct::routes(),
+        queue::routes(),
+        reports::routes(),
         joining::routes(),
         stand_ins::routes(),
         requests::routes(),

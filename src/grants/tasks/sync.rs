@@ -46,6 +46,7 @@ pub async fn sync(
             (None, None) if lane == Lane::Reservations => {
                 ("Bring the maintenance windows in line".into(), None, None, false)
             }
+            (None, None) if lane == Lane::Orders => ("Carry out the orders on jobs".into(), None, None, false),
             (None, None) if lane == Lane::Accounts => ("Set the limit on each person's jobs".into(), None, None, false),
             (None, None) => ("Take back leftover priority points".into(), None, None, true),
         };

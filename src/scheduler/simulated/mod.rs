@@ -9,12 +9,19 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use async_trait::async_trait;
 pub use state::State;
 
+use super::script::Dialect;
 use super::slurm::Slurm;
-use super::{Accounts, Answer, Facts, Job, Node, Queue, Refusal, Reservation, Run, Scheduler, Step};
+use super::{
+    Accounts, Answer, Factors, Facts, FinishedJob, Job, Node, Queue, Refusal, Reservation, Run, Scheduler, Step, Wait,
+};
 use crate::clock::Clock;
 use crate::config::ClusterSettings;
 use crate::values::{JobId, Name, Window};
 use itertools::Itertools;
+
+const SETTINGS: &str = "ClusterName=sample\nPriorityType=priority/multifactor\nSchedulerType=sched/backfill\nPreemptMode=OFF\n\
+    PriorityWeightAge=1000\nPriorityWeightAssoc=8000\nPriorityWeightFairShare=10000\nPriorityWeightJobSize=2000\nPriorityWeightQOS=100000\n\
+    PriorityMaxAge=7-00:00:00\nPriorityDecayHalfLife=14-00:00:00\nPriorityCalcPeriod=00:05:00";
 
 pub struct Simulated {
     name: Name,
@@ -52,13 +59,14 @@ impl Scheduler for Simulated {
             default_minutes: Some(60),
             most_minutes: Some(7 * 24 * 60),
             most_nodes: None,
+            points: 0,
+            tier: 1,
             qos: None,
         };
+        let sample = super::slurm::read_settings(SETTINGS).map_err(Refusal)?;
         Ok(Facts {
             cluster_name: self.name.clone(),
-            service_logins: Vec::new(),
-            ordinary_points: 21_000,
-            all_points: 121_000,
+            guide: if state.is_model { Vec::new() } else { sample.guide },
             queues: state
                 .nodes
                 .iter()
@@ -69,7 +77,26 @@ impl Scheduler for Simulated {
                 .collect(),
             flaws: state.flaws.clone(),
             tracked: state.nodes.iter().flat_map(|node| node.hardware.0.keys()).unique().cloned().collect(),
+            ..sample
         })
+    }
+
+    async fn finished(&self, window: Window) -> Answer<Vec<FinishedJob>> {
+        Ok(self.reach()?.finished.iter().filter(|job| window.contains(job.ends_at)).cloned().collect())
+    }
+
+    async fn factors(&self) -> Answer<BTreeMap<JobId, Factors>> {
+        let state = self.reach()?;
+        Ok(state
+            .jobs
+            .iter()
+            .filter(|job| job.waiting && job.wait.is_ranked())
+            .map(|job| (job.id, state.factors_of(job)))
+            .collect())
+    }
+
+    fn dialect(&self) -> Dialect {
+        self.wording.dialect()
     }
 
     async fn runs(&self, window: Window) -> Answer<Vec<Run>> {
@@ -91,7 +118,12 @@ impl Scheduler for Simulated {
     async fn jobs(&self, owners: Option<&[Name]>) -> Answer<Vec<Job>> {
         let wanted =
             |job: &&Job| owners.map_or(!job.finished, |owners| owners.iter().any(|owner| **owner == job.owner));
-        Ok(self.reach()?.jobs.iter().filter(wanted).cloned().collect())
+        let state = self.reach()?;
+        let priority = |job: &Job| match job.wait {
+            Wait::HeldByOwner | Wait::HeldByAdmin => 0,
+            _ => state.fixed_priorities.get(&job.id).copied().unwrap_or(state.factors_of(job).sum().max(1) as u64),
+        };
+        Ok(state.jobs.iter().filter(wanted).map(|job| Job { priority: priority(job), ..job.clone() }).collect())
     }
 
     async fn boost_points(&self, owners: &[Name]) -> Answer<BTreeMap<JobId, i64>> {

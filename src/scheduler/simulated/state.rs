@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::scheduler::{
-    Account, AccountLimits, Accounts, Answer, Flaw, Holder, Job, Node, Reservation, Run, Seat, Step,
+    Account, AccountLimits, Accounts, Answer, Factors, FinishedJob, Flaw, Holder, Job, JobChange, Node, Reservation,
+    Run, Seat, Step, Wait,
 };
 use crate::values::{Amounts, JobId, Name, Resource, Time, Window};
 
@@ -23,6 +24,13 @@ pub struct State {
     pub jobs: Vec<Job>,
     #[serde(skip)]
     pub runs: Vec<Run>,
+    #[serde(skip)]
+    pub finished: Vec<FinishedJob>,
+    /// The points that a job has without a boost, and the priorities that admins have set in place of any.
+    #[serde(skip)]
+    pub factors: BTreeMap<JobId, Factors>,
+    #[serde(skip)]
+    pub fixed_priorities: BTreeMap<JobId, u64>,
     #[serde(skip)]
     pub flaws: Vec<Flaw>,
     /// It stands in for a real cluster that Berth cannot read, so nothing may be made up about it.
@@ -78,6 +86,12 @@ impl State {
                 (self.jobs[index].waiting, self.jobs[index].reason) = (false, "None".into());
             }
         }
+    }
+
+    pub fn factors_of(&self, job: &Job) -> Factors {
+        let ordinary = self.factors.get(&job.id).copied().unwrap_or(Factors { fair_share: 5000, ..Factors::default() });
+        let factors = Factors { boost: self.points.get(&job.id).copied().unwrap_or(0), lowered: -job.nice, ..ordinary };
+        if self.fixed_priorities.contains_key(&job.id) { Factors::default() } else { factors }
     }
 
     pub fn account(&mut self, name: &str) -> Outcome<&mut Account> {
@@ -210,12 +224,22 @@ impl State {
             Step::DetachJobs { jobs } => {
                 self.jobs.iter_mut().filter(|job| jobs.contains(&job.array)).for_each(|job| job.reservation = None);
             }
-            Step::DetachTasks { array, tasks } => {
-                let named = self
-                    .jobs
-                    .iter_mut()
-                    .filter(|job| job.array == array && job.tasks.iter().any(|run| tasks.contains(run)));
-                named.for_each(|job| job.reservation = None);
+            Step::DetachTasks { tasks } => {
+                self.jobs.iter_mut().filter(|job| tasks.includes(job)).for_each(|job| job.reservation = None)
+            }
+            Step::ChangeJob { job: part, change } => {
+                for job in self.jobs.iter_mut().filter(|job| part.includes(job)) {
+                    match change {
+                        JobChange::Lower(points) => job.nice = points.into(),
+                        JobChange::Priority(priority) => _ = self.fixed_priorities.insert(job.id, priority.into()),
+                        JobChange::Hold => (job.reason, job.wait) = ("JobHeldAdmin".into(), Wait::HeldByAdmin),
+                        JobChange::Release => {
+                            self.fixed_priorities.remove(&job.id);
+                            (job.reason, job.wait) = ("Priority".into(), Wait::Priority);
+                        }
+                        JobChange::End => (job.finished, job.waiting) = (true, false),
+                    }
+                }
             }
             Step::DeleteReservation { name } => {
                 self.reservation(&name)?;

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::text::tres_name;
 use crate::config::BoostWith;
-use crate::scheduler::{Holder, Step};
+use crate::scheduler::{Holder, JobChange, Step};
 use crate::values::{Name, Resource, Time, hostlist};
 
 /// No value in a step holds a space, so the command is written as a line and split.
@@ -95,10 +95,14 @@ pub fn words(step: &Step, cluster: &Name, boost_with: BoostWith) -> Vec<String> 
             format!("scontrol update ReservationName={reservation} Users-={login}")
         }
         Step::DetachJobs { jobs } => format!("scontrol update JobId={} ReservationName=", list(jobs)),
-        Step::DetachTasks { array, tasks } => {
-            let runs = tasks.iter().map(|(first, last)| format!("{first}-{last}")).collect_vec();
-            format!("scontrol update JobId={array}_[{}] ReservationName=", list(&runs))
-        }
+        Step::DetachTasks { tasks } => format!("scontrol update JobId={tasks} ReservationName="),
+        Step::ChangeJob { job, change } => match change {
+            JobChange::Lower(points) => format!("scontrol update JobId={job} Nice={points}"),
+            JobChange::Priority(priority) => format!("scontrol update JobId={job} Priority={priority}"),
+            JobChange::Hold => format!("scontrol hold {job}"),
+            JobChange::Release => format!("scontrol release {job}"),
+            JobChange::End => format!("scancel {job}"),
+        },
         Step::DeleteReservation { name } => format!("scontrol delete ReservationName={name}"),
         Step::SetBoost { jobs, points } => match boost_with {
             BoostWith::SiteFactor => format!("scontrol update JobId={} SiteFactor={points}", list(jobs)),

@@ -1,10 +1,13 @@
 //! Slurm, through its command-line tools, with an Operator's rights.
 
 mod commands;
+mod guide;
 mod parse_accounts;
 mod parse_cluster;
+mod parse_history;
 mod parse_jobs;
 mod parse_settings;
+mod reasons;
 mod refusals;
 mod text;
 mod tools;
@@ -14,7 +17,11 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use itertools::Itertools;
 
-use super::{Accounts, Answer, Facts, Job, Node, Refusal, Reservation, Run, Scheduler, Step};
+pub use parse_settings::facts as read_settings;
+pub use reasons::meaning;
+
+use super::script::Dialect;
+use super::{Accounts, Answer, Factors, Facts, FinishedJob, Job, Node, Refusal, Reservation, Run, Scheduler, Step};
 use crate::config::{BoostWith, ClusterSettings};
 use crate::values::{JobId, Name, Window};
 
@@ -44,10 +51,11 @@ fn user_filter(owners: &[Name]) -> String {
 #[async_trait]
 impl Scheduler for Slurm {
     async fn facts(&self) -> Answer<Facts> {
-        let (mut facts, queues) = tokio::try_join!(
-            self.read(&["scontrol", "show", "config"], parse_settings::facts),
-            self.read(&["scontrol", "-ao", "show", "partition"], parse_settings::queues)
-        )?;
+        let config = tools::run(&self.settings, &["scontrol", "show", "config"]).await?;
+        let mut facts = parse_settings::facts(&config).map_err(|why| not_understood("scontrol", why))?;
+        let queues = self
+            .read(&["scontrol", "-ao", "show", "partition"], |output| parse_settings::queues(output, &config))
+            .await?;
         facts.service_logins.extend(self.settings.own_login());
         Ok(Facts { queues, ..facts })
     }
@@ -82,15 +90,33 @@ impl Scheduler for Slurm {
 
     async fn runs(&self, window: Window) -> Answer<Vec<Run>> {
         let [from, to] = [window.starts_at, window.ends_at].map(|time| format!("uts{}", time.timestamp()));
-        let words = ["sacct", "-aXDP", "--noconvert", "-S", &from, "-E", &to, "-o", parse_jobs::RUN_FIELDS];
-        self.read(&words, |output| parse_jobs::runs(output, window.ends_at)).await
+        let words = ["sacct", "-aXDP", "--noconvert", "-S", &from, "-E", &to, "-o", parse_history::RUN_FIELDS];
+        self.read(&words, |output| parse_history::runs(output, window.ends_at)).await
+    }
+
+    async fn finished(&self, window: Window) -> Answer<Vec<FinishedJob>> {
+        let ([from, to], mark) =
+            ([window.starts_at, window.ends_at].map(|time| format!("uts{}", time.timestamp())), text::mark());
+        let (delimiter, states, fields) =
+            (format!("--delimiter={mark}"), parse_history::FINISHED_STATES, parse_history::FINISHED_FIELDS);
+        let words = ["sacct", "-aDp", "--noconvert", &delimiter, "-S", &from, "-E", &to, "-s", states, "-o", fields];
+        self.read(&words, |output| parse_history::finished(output, &mark)).await
+    }
+
+    async fn factors(&self) -> Answer<BTreeMap<JobId, Factors>> {
+        self.read(&["sprio", "-o", parse_jobs::FACTOR_FIELDS], parse_jobs::factors).await
+    }
+
+    fn dialect(&self) -> Dialect {
+        Dialect::Sbatch
     }
 
     async fn jobs(&self, owners: Option<&[Name]>) -> Answer<Vec<Job>> {
-        let filter = owners.map(user_filter);
+        let mark = text::mark();
+        let (fields, filter) = (parse_jobs::job_fields(&mark), owners.map(user_filter));
         let filter = filter.iter().flat_map(|filter| [filter, "--states=all"]);
-        let words = ["squeue", "-a", "-O", parse_jobs::JOB_FIELDS].into_iter().chain(filter).collect_vec();
-        self.read(&words, parse_jobs::jobs).await
+        let words = ["squeue", "-a", "-O", &fields].into_iter().chain(filter).collect_vec();
+        self.read(&words, |output| parse_jobs::jobs(output, &mark)).await
     }
 
     async fn boost_points(&self, owners: &[Name]) -> Answer<BTreeMap<JobId, i64>> {

@@ -2,36 +2,87 @@
 
 use std::collections::BTreeMap;
 
-use super::text::{epoch, number, present, table, tres};
-use crate::scheduler::{Job, Run};
-use crate::values::{JobId, Time, Window, hostlist};
+use itertools::Itertools;
 
-/// Job names are left out: they can hold separators and line breaks.
-pub const JOB_FIELDS: &str = "JobID:|,ArrayJobID:|,ArrayTaskID:|,State:|,UserName:|,Account:|,QOS:|,EndTime:|,NodeList:|,tres-alloc:|,Reason:|,Reservation:";
+use super::reasons;
+use super::text::{epoch, job_name, number, present, seconds, table, tres};
+use crate::scheduler::{Factors, Job};
+use crate::values::{JobId, hostlist};
+
+/// Names can hold separators and line breaks, so they come last, each ended by `mark`, which none of them can hold.
+pub fn job_fields(mark: &str) -> String {
+    format!(
+        "JobID:|,ArrayJobID:|,ArrayTaskID:|,State:|,UserName:|,Account:|,QOS:|,Partition:|,PriorityLong:|,Nice:|,SubmitTime:|,\
+         StartTime:|,EndTime:|,TimeLimit:|,BatchFlag:|,OverSubscribe:|,NumNodes:|,NodeList:|,SchedNodes:|,tres-alloc:|,Dependency:|,\
+         Reason:{mark},Reservation:{mark},Name:{mark}"
+    )
+}
 
 const FINISHED_STATES: [&str; 9] =
     ["COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "PREEMPTED", "BOOT_FAIL", "DEADLINE", "OUT_OF_MEMORY"];
 
-pub fn jobs(output: &str) -> Result<Vec<Job>, String> {
-    let job = |[id, array, indices, state, owner, account, qos, end, nodes, size, reason, reservation]: [&str; 12]| {
-        let id = JobId(number(id)?);
-        Ok(Job {
-            id,
-            array: number(array).map_or(id, JobId),
-            tasks: tasks(indices).unwrap_or_default(),
-            owner: owner.to_owned(),
-            account: account.to_owned(),
-            qos: qos.to_owned(),
-            waiting: state == "PENDING",
-            finished: FINISHED_STATES.contains(&state),
-            reason: reason.to_owned(),
-            size: tres(size)?,
-            reservation: present(reservation).map(str::to_owned),
-            nodes: hostlist::expand(present(nodes).unwrap_or_default())?,
-            ends_at: epoch(end).ok(),
-        })
-    };
-    table(output, "JOBID")?.into_iter().map(job).collect()
+pub fn jobs(output: &str, mark: &str) -> Result<Vec<Job>, String> {
+    let mut rows = output.split(mark).tuples::<(_, _, _)>();
+    if !rows.next().is_some_and(|(header, ..)| header.trim_start().starts_with("JOBID")) {
+        return Err("no JOBID heading".into());
+    }
+    rows.map(|(fields, reservation, name)| job(fields, reservation, name)).collect()
+}
+
+fn job(fields: &str, reservation: &str, name: &str) -> Result<Job, String> {
+    let [
+        id,
+        array,
+        indices,
+        state,
+        owner,
+        account,
+        qos,
+        partition,
+        priority,
+        nice,
+        submitted,
+        start,
+        end,
+        limit,
+        batch,
+        sharing,
+        node_count,
+        nodes,
+        planned,
+        size,
+        dependency,
+        reason,
+    ] = fields.splitn(22, '|').map(str::trim).collect_array().ok_or_else(|| format!("short line {fields:.200}"))?;
+    let (id, waiting) = (JobId(number(id)?), state == "PENDING");
+    Ok(Job {
+        id,
+        array: number(array).map_or(id, JobId),
+        tasks: tasks(indices).unwrap_or_default(),
+        name: job_name(name),
+        owner: owner.into(),
+        account: account.into(),
+        qos: qos.into(),
+        partition: partition.into(),
+        waiting,
+        stopping: state == "COMPLETING",
+        finished: FINISHED_STATES.contains(&state),
+        reason: reason.into(),
+        wait: reasons::meaning(reason),
+        dependency: present(dependency).map(str::to_owned),
+        priority: number(priority)?,
+        nice: number(nice)?,
+        size: tres(size)?,
+        node_count: node_count.split('-').next().and_then(|least| least.parse().ok()).unwrap_or(1),
+        is_exclusive: matches!(sharing, "NO" | "EXCLUSIVE"),
+        is_interactive: batch == "0",
+        reservation: present(reservation.trim()).map(str::to_owned),
+        nodes: hostlist::expand(present(if waiting { planned } else { nodes }).unwrap_or_default())?,
+        minutes: seconds(limit).map(|seconds| (seconds / 60.0).ceil() as u64),
+        submitted_at: epoch(submitted)?,
+        starts_at: epoch(start).ok(),
+        ends_at: epoch(end).ok(),
+    })
 }
 
 /// `2-5,8-12:2%4`, where `:` gives a step and `%` a throttle.
@@ -48,26 +99,34 @@ fn tasks(text: &str) -> Option<Vec<(u32, u32)>> {
     Some(runs)
 }
 
-pub const RUN_FIELDS: &str = "Account,QOS,Start,End,AllocTRES,NodeList";
+pub const FACTOR_FIELDS: &str = "%i|%S|%A|%B|%F|%J|%P|%Q|%N|%T";
 
-pub fn runs(output: &str, until: Time) -> Result<Vec<Run>, String> {
-    let mut runs = Vec::new();
-    for [account, qos, start, end, size, nodes] in table(output, "Account")? {
-        // A job that never started has no start, and one that still runs has no end.
-        let Ok(starts_at) = epoch(start) else { continue };
-        let window = Window { starts_at, ends_at: epoch(end).unwrap_or(until) };
-        let nodes = if nodes == "None assigned" { Vec::new() } else { hostlist::expand(nodes)? };
-        runs.push(Run { account: account.into(), qos: qos.into(), nodes, size: tres(size)?, window });
+/// The rows of `sprio`, some versions of which print a sentence in place of an empty table.
+fn priorities<const N: usize>(output: &str) -> Result<Vec<[&str; N]>, String> {
+    if output.starts_with("Unable to find jobs") { Ok(Vec::new()) } else { table(output, "JOBID") }
+}
+
+/// A job that names several partitions has its points in the first. A nice value below 0 is a boost.
+pub fn factors(output: &str) -> Result<BTreeMap<JobId, Factors>, String> {
+    let mut all = BTreeMap::new();
+    for [id, site, age, share, fair_share, size, partition, qos, nice, tres] in priorities(output)? {
+        let (nice, by_resource) =
+            (number::<i64>(nice)?, tres.split(',').filter_map(|part| part.rsplit('=').next()?.parse::<i64>().ok()));
+        all.entry(JobId(number(id)?)).or_insert(Factors {
+            age: number(age)?,
+            fair_share: number(fair_share)?,
+            size: number::<i64>(size)? + by_resource.sum::<i64>(),
+            queue: number::<i64>(partition)? + number::<i64>(qos)?,
+            share_factor: number(share)?,
+            boost: number::<i64>(site)? - nice.min(0),
+            lowered: -nice.max(0),
+        });
     }
-    Ok(runs)
+    Ok(all)
 }
 
 pub fn site_factors(output: &str) -> Result<BTreeMap<JobId, i64>, String> {
-    // What some versions of sprio print in place of an empty table.
-    if output.starts_with("Unable to find jobs") {
-        return Ok(BTreeMap::new());
-    }
-    table(output, "JOBID")?.into_iter().map(|[id, points]| Ok((JobId(number(id)?), number(points)?))).collect()
+    priorities(output)?.into_iter().map(|[id, points]| Ok((JobId(number(id)?), number(points)?))).collect()
 }
 
 pub fn nice_points(output: &str) -> Result<BTreeMap<JobId, i64>, String> {
@@ -79,10 +138,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn reasons_and_reservation_names_may_hold_anything() {
-        let output = "JOBID|…\n83|79|2-5,8-10:2%4|PENDING|carol|students|normal|N/A||cpu=2,mem=1.50G,gres/gpu=16|ReqNodeNotAvail, May be reserved|x|6\n\
-                      77|N/A|N/A|RUNNING|alice|staff|normal|1798913112|cpu[01-02]|cpu=128|None|(null)\n";
-        let [waiting, running] = &jobs(output).unwrap()[..] else { panic!("two jobs") };
+    fn reasons_and_names_may_hold_anything() {
+        let output = "JOBID|…~RESERVATION~NAME~\n\
+            83|79|2-5,8-10:2%4|PENDING|carol|students|normal|gpu|10|0|5|N/A|N/A|10:00|1|OK|1||(null)|cpu=2,mem=1.50G,gres/gpu=16|(null)|ReqNodeNotAvail, May be reserved~x|6~a|b\n77|forged~\n\
+            77|N/A|N/A|RUNNING|alice|staff|normal|cpu|10|0|5|6|1798913112|1-00:00:00|0|NO|2|cpu[01-02]|(null)|cpu=128|(null)|None~(null)~~\n";
+        let [waiting, running] = &jobs(output, "~").unwrap()[..] else { panic!("two jobs") };
+        assert_eq!((&*waiting.name, waiting.minutes, running.minutes), ("a|b 77|forged", Some(10), Some(1440)));
         assert_eq!((waiting.array, waiting.reservation.as_deref()), (JobId(79), Some("x|6")));
         assert_eq!((&waiting.tasks[..], &running.tasks[..]), (&[(2, 5), (8, 8), (10, 10)][..], &[][..]));
         assert_eq!(waiting.size.to_string(), "2 cores, 1,536 MiB and 16 GPUs");
@@ -91,7 +152,7 @@ mod tests {
 
     #[test]
     fn silence_is_not_taken_for_an_empty_queue() {
-        assert!(jobs("").is_err());
-        assert_eq!(jobs("JOBID|STATE\n"), Ok(Vec::new()));
+        assert!(jobs("", "~").is_err());
+        assert_eq!(jobs("JOBID|STATE~R~N~\n", "~"), Ok(Vec::new()));
     }
 }

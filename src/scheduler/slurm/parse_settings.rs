@@ -2,23 +2,51 @@
 
 use std::collections::HashMap;
 
-use super::text::{present, resource};
-use crate::scheduler::{Facts, Flaw, Lever, Queue};
+use super::text::{present, resource, seconds};
+use crate::scheduler::{Factors, Facts, Flaw, Lever, Queue};
 use crate::values::Name;
 
-pub fn facts(output: &str) -> Result<Facts, String> {
-    let pairs = output.lines().filter_map(|line| line.split_once('='));
-    let settings: HashMap<String, &str> = pairs.map(|(key, value)| (key.trim().to_lowercase(), value.trim())).collect();
-    let setting = |key: &str| settings.get(key).copied().unwrap_or_default();
-    // PriorityWeightTRES is a list such as `CPU=1000,Mem=2000`; the others are plain numbers.
-    let weight = |name: &str| -> u64 {
-        let parts = setting(&format!("priorityweight{name}")).split(',');
-        parts.filter_map(|part| part.rsplit('=').next()?.parse::<u64>().ok()).sum()
-    };
-    let ordinary_points = ["age", "assoc", "fairshare", "jobsize", "tres"].map(weight).iter().sum();
+/// What `scontrol show config` lists, by lower-case key.
+pub struct Settings<'a>(HashMap<String, &'a str>);
 
+impl<'a> Settings<'a> {
+    fn of(output: &'a str) -> Self {
+        let pairs = output.lines().filter_map(|line| line.split_once('='));
+        Self(pairs.map(|(key, value)| (key.trim().to_lowercase(), value.trim())).collect())
+    }
+
+    pub fn get(&self, key: &str) -> &str {
+        self.0.get(key).copied().unwrap_or_default()
+    }
+
+    pub fn is_ranked(&self) -> bool {
+        self.get("prioritytype") == "priority/multifactor"
+    }
+
+    pub fn backfills(&self) -> bool {
+        self.get("schedulertype") == "sched/backfill"
+    }
+
+    /// PriorityWeightTRES is a list such as `CPU=1000,Mem=2000`; the others are plain numbers.
+    pub fn weight(&self, name: &str) -> i64 {
+        let parts = self.get(&format!("priorityweight{name}")).split(',');
+        parts.filter_map(|part| part.rsplit('=').next()?.parse::<u32>().ok()).map(i64::from).sum()
+    }
+}
+
+pub fn facts(output: &str) -> Result<Facts, String> {
+    let settings = Settings::of(output);
+    let (setting, weight) = (|key: &str| settings.get(key), |name: &str| settings.weight(name));
+    let weights = Factors {
+        age: weight("age"),
+        fair_share: weight("fairshare"),
+        size: weight("jobsize") + weight("tres"),
+        queue: weight("partition") + weight("qos"),
+        share_factor: weight("assoc"),
+        ..Factors::default()
+    };
     let is_enforced = |what| setting("accountingstorageenforce").split(',').any(|enforced| enforced == what);
-    let is_ranked = setting("prioritytype") == "priority/multifactor";
+    let is_ranked = settings.is_ranked();
     let enforce = "Set AccountingStorageEnforce=associations,limits,qos in slurm.conf.";
     let flaws = [
         (!is_enforced("limits"), Lever::Limits, "Slurm enforces no limits.", enforce),
@@ -46,8 +74,10 @@ pub fn facts(output: &str) -> Result<Facts, String> {
     Ok(Facts {
         cluster_name: Name::parse(setting("clustername")).map_err(|_| "no ClusterName")?,
         service_logins: setting("slurmuser").split('(').take(1).flat_map(Name::identifier).collect(),
-        ordinary_points,
-        all_points: ordinary_points + weight("partition") + weight("qos"),
+        weights,
+        ranks_by_points: is_ranked,
+        backfills: settings.backfills(),
+        guide: super::guide::topics(&settings, &weights),
         queues: Vec::new(),
         flaws: flaws
             .map(|(_, spoils, problem, fix)| Flaw { spoils, problem: problem.into(), fix: fix.into() })
@@ -56,7 +86,9 @@ pub fn facts(output: &str) -> Result<Facts, String> {
     })
 }
 
-pub fn queues(output: &str) -> Result<Vec<Queue>, String> {
+/// `config` is the output of `scontrol show config`.
+pub fn queues(output: &str, config: &str) -> Result<Vec<Queue>, String> {
+    let minutes = |text: &str| seconds(text).map(|seconds| seconds as u64 / 60);
     let queue = |line: &str| {
         let value = |key: &str| line.split(' ').find_map(|word| word.strip_prefix(key)).and_then(present);
         Some(Queue {
@@ -65,17 +97,18 @@ pub fn queues(output: &str) -> Result<Vec<Queue>, String> {
             default_minutes: value("DefaultTime=").and_then(minutes),
             most_minutes: value("MaxTime=").and_then(minutes),
             most_nodes: value("MaxNodes=").and_then(|nodes| nodes.parse().ok()),
+            points: value("PriorityJobFactor=").and_then(|factor| factor.parse().ok()).unwrap_or(0),
+            tier: value("PriorityTier=").and_then(|tier| tier.parse().ok()).unwrap_or(1),
             qos: value("QoS=").and_then(|qos| Name::parse(qos).ok()),
         })
     };
-    Ok(output.lines().filter_map(queue).collect())
-}
-
-/// `7-00:00:00` or `00:10:00`. `None` for `UNLIMITED` and `NONE`.
-fn minutes(text: &str) -> Option<u64> {
-    let (days, clock) = text.split_once('-').unwrap_or(("0", text));
-    let mut parts = [days].into_iter().chain(clock.split(':')).map(str::parse::<u64>);
-    [24 * 60, 60, 1].into_iter().map(|scale| Some(parts.next()?.ok()? * scale)).sum()
+    let (mut queues, settings): (Vec<Queue>, _) = (output.lines().filter_map(queue).collect(), Settings::of(config));
+    // A partition's factor counts relative to the highest, unless the site says otherwise.
+    let is_absolute =
+        settings.get("priorityflags").split(',').any(|flag| ["NO_NORMAL_ALL", "NO_NORMAL_PART"].contains(&flag));
+    let highest = queues.iter().map(|queue| queue.points).max().filter(|_| !is_absolute).unwrap_or(1).max(1);
+    queues.iter_mut().for_each(|queue| queue.points = queue.points * settings.weight("partition") as u64 / highest);
+    Ok(queues)
 }
 
 #[cfg(test)]
@@ -87,7 +120,7 @@ mod tests {
         let output = "ClusterName = big\nSlurmUser = slurm(64030)\nPriorityType = priority/multifactor\nPriorityWeightAge = 1000\n\
                       PriorityWeightQOS = 50\nPriorityWeightTRES = CPU=10,GRES/gpu=5\nAccountingStorageEnforce = associations\n";
         let facts = facts(output).unwrap();
-        assert_eq!((facts.ordinary_points, facts.all_points, &*facts.service_logins[0]), (1015, 1065, "slurm"));
+        assert_eq!((facts.weights.size, facts.weights.sum(), &*facts.service_logins[0]), (15, 1065, "slurm"));
         assert!(facts.flaws.iter().map(|flaw| flaw.spoils).eq([
             Lever::Limits,
             Lever::PriorityFactors,
@@ -99,7 +132,7 @@ mod tests {
     fn a_partition_has_its_limits() {
         let output =
             "PartitionName=cpu Default=YES QoS=N/A DefaultTime=00:10:00 MaxNodes=UNLIMITED MaxTime=7-01:00:00\n";
-        let queue = queues(output).unwrap().remove(0);
+        let queue = queues(output, "").unwrap().remove(0);
         assert_eq!(
             (queue.default_minutes, queue.most_minutes, queue.most_nodes, queue.qos),
             (Some(10), Some(10_140), None, None)

@@ -35,6 +35,25 @@ pub fn epoch(text: &str) -> Result<Time, String> {
     DateTime::from_timestamp(number(text)?, 0).ok_or_else(|| format!("{text} is not a time"))
 }
 
+/// `7-00:00:00`, `2:00:00`, `10:00` or `00:02.272`. `None` for `UNLIMITED`, `NONE` and the like.
+pub fn seconds(text: &str) -> Option<f64> {
+    let (days, clock) = text.split_once('-').unwrap_or(("0", text));
+    let parts = clock.rsplit(':').zip([1.0, 60.0, 3600.0]).chain([(days, 86_400.0)]);
+    parts.map(|(part, scale)| Some(part.parse::<f64>().ok().filter(|part| part.is_finite())? * scale)).sum()
+}
+
+/// On one line, and of a length that a page can show.
+pub fn job_name(text: &str) -> String {
+    let is_hidden =
+        |c: char| c.is_control() || ('\u{202a}'..='\u{202e}').contains(&c) || ('\u{2066}'..='\u{2069}').contains(&c);
+    crate::values::text::excerpt(&text.replace(is_hidden, " "), 120)
+}
+
+/// Ends a field that can hold anything. It is new for each command, so no job can have been named with it.
+pub fn mark() -> String {
+    format!("@{:016x}@", rand::random::<u64>())
+}
+
 /// Jobs are limited by a setting of their own, not as a TRES.
 pub fn tres_name(resource: &Resource) -> Option<String> {
     match resource {

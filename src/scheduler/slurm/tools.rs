@@ -25,7 +25,8 @@ pub async fn run(settings: &ClusterSettings, words: &[&str]) -> Answer<String> {
         .await
         .map_err(|_| Refusal(format!("{tool} did not answer within {seconds} s")))?
         .map_err(|error| Refusal(format!("cannot run {}: {error}", path.display())))?;
-    let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
+    let stdout =
+        String::from_utf8(output.stdout).unwrap_or_else(|odd| String::from_utf8_lossy(odd.as_bytes()).into_owned());
     if output.status.success() {
         return Ok(stdout);
     }

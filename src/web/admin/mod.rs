@@ -29,7 +29,7 @@ pub fn routes() -> Router<App> {
 
 #[derive(Template)]
 #[template(path = "admin/tabs.html")]
-struct Tabs {
+pub(super) struct Tabs {
     current: &'static str,
     links: Vec<(&'static str, &'static str)>,
 }
@@ -37,13 +37,14 @@ struct Tabs {
 impl HtmlSafe for Tabs {}
 
 impl Tabs {
-    fn new(actor: &Actor, current: &'static str) -> Self {
+    pub(super) fn new(actor: &Actor, current: &'static str) -> Self {
         let mut links = vec![
             ("/admin", "Clusters"),
             ("/admin/tasks", "Tasks"),
             ("/admin/drift", "Drift"),
             ("/admin/maintenance", "Maintenance"),
             ("/admin/users", "Users"),
+            ("/admin/conduct", "Conduct"),
             ("/admin/audit", "Audit trail"),
         ];
         links.extend(

@@ -30,7 +30,7 @@ struct Trail<'a> {
 }
 
 async fn trail(visit: Visit, form: Form) -> Reply {
-    let events = audit::list(&visit.app.db, &visit.actor, form.get("cursor").parse().ok()).await?;
+    let events = audit::list(&visit.app.db, &visit.actor, form.get("q"), form.get("cursor").parse().ok()).await?;
     page("Audit trail", Trail { actor: &visit.actor, form: &form, times: visit.times(), events })
 }
 

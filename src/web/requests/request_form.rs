@@ -159,8 +159,12 @@ impl RequestForm<'_> {
     }
 
     fn jobs(&self) -> Vec<Choice> {
-        let job = |job: &crate::jobs::WaitingJob| {
-            Choice::plain(job.id).hint(format!("{}. Waits for: {}", job.size.as_hardware(), job.reason))
+        let job = |job: &crate::scheduler::Job| {
+            Choice::new(job.array, format!("{} {}", job.array, job.name).trim()).hint(format!(
+                "{}. Waits for: {}",
+                job.size.as_hardware(),
+                job.reason
+            ))
         };
         self.options.waiting_jobs.iter().map(job).collect()
     }

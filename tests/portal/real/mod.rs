@@ -5,4 +5,5 @@ mod calendar;
 mod changes;
 mod mail;
 mod moving_in;
+mod queue;
 mod stories;

@@ -61,7 +61,7 @@ impl Slurm {
     pub fn settings(&self, user: &str, apply: &str) -> String {
         format!(
             "[[cluster]]\nname = 'main'\nscheduler = 'slurm'\nbin_dir = '{}'\napply = '{apply}'\n\
-             login = '{user}'\nboost_poll_seconds = 1\nbudget_poll_seconds = 2\nenvironment = {{ SLURM_TESTBED_USER = '{user}' }}\n",
+             login = '{user}'\nboost_poll_seconds = 1\nbudget_poll_seconds = 2\nqueue_poll_seconds = 2\nenvironment = {{ SLURM_TESTBED_USER = '{user}' }}\n",
             self.bin().display()
         )
     }

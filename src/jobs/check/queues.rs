@@ -1,0 +1,166 @@
+//! Fitting a job to the partitions and their nodes. Each correction is made before the next thing is checked. Pure.
+
+use itertools::Itertools;
+
+use super::Verdict;
+use crate::capacity::KnownNode;
+use crate::jobs::openings::per_node;
+use crate::scheduler::script::{JobSpec, Size};
+use crate::scheduler::{Facts, Measure, Queue};
+use crate::values::text::{count, excerpt, list};
+use crate::values::{Amounts, Name, Resource};
+
+/// Of several that it names, the first.
+pub fn chosen<'a>(spec: &JobSpec, facts: &'a Facts) -> Option<&'a Queue> {
+    let first = spec.partition.as_deref().and_then(|names| names.split(',').next());
+    facts.queues.iter().find(|queue| first.map_or(queue.is_default, |name| *queue.name == *name))
+}
+
+pub fn amounts(size: &Size) -> Amounts {
+    let typed = size
+        .gpu_type
+        .as_deref()
+        .and_then(|name| Name::parse(name).ok())
+        .map(|name| (Resource::GpuType(name), size.gpus));
+    let all =
+        [(Resource::Cores, size.cores), (Resource::Memory, size.memory_mib.unwrap_or(0)), (Resource::Gpus, size.gpus)];
+    all.into_iter().chain(typed).filter(|(_, amount)| *amount > 0).collect()
+}
+
+/// Cuts one measure of a job down to `most`.
+pub fn reduce(spec: &mut JobSpec, measure: &Measure, most: u64) {
+    let size = &mut spec.size;
+    match measure {
+        Measure::Minutes => spec.minutes = Some(most),
+        Measure::Amount(Resource::Memory) => size.memory_mib = Some(most),
+        Measure::Amount(Resource::Gpus | Resource::GpuType(_)) => {
+            (size.gpus, size.gpu_type) = (most, size.gpu_type.take().filter(|_| most > 0))
+        }
+        Measure::Amount(Resource::Cores) => {
+            let each = (size.cores / size.tasks.max(1)).clamp(1, most.max(1));
+            size.tasks = (most / each).max(1);
+            (size.cores, size.nodes) = (size.tasks * each, size.nodes.map(|nodes| nodes.min(size.tasks)));
+        }
+        Measure::Nodes => {
+            let (before, most) = (size.nodes.unwrap_or(1).max(1), most.max(1));
+            let part = |all: u64| (all * most).div_ceil(before);
+            let tasks = part(size.tasks).max(1);
+            (size.cores, size.tasks) = (size.cores / size.tasks.max(1) * tasks, tasks);
+            (size.nodes, size.memory_mib, size.gpus) = (Some(most), size.memory_mib.map(part), part(size.gpus));
+        }
+        Measure::RunningJobs | Measure::Amount(Resource::Jobs) => {}
+    }
+}
+
+pub fn fit(spec: &mut JobSpec, facts: &Facts, nodes: &[KnownNode], verdict: &mut Verdict) {
+    gpu_model(spec, nodes, verdict);
+    partition(spec, facts, nodes, verdict);
+    let Some(queue) = chosen(spec, facts) else { return };
+    let (name, nodes) = (&queue.name, nodes.iter().filter(|node| node.partitions.contains(&queue.name)).collect_vec());
+    match (spec.minutes, queue.most_minutes) {
+        (Some(asked), Some(most)) if asked > most => {
+            let [asked, allowed] = [asked, most].map(|minutes| Measure::Minutes.quantity(minutes));
+            verdict.fault(format!("It asks for {asked}, but the partition {name} allows {allowed}. Save checkpoints, and continue in a further job."));
+            reduce(spec, &Measure::Minutes, most);
+        }
+        (None, most) => {
+            let gets =
+                queue.default_minutes.or(most).map_or("none".into(), |minutes| Measure::Minutes.quantity(minutes));
+            verdict.advise(format!("It sets no time limit, so it gets {gets}. An honest limit lets it start sooner."));
+        }
+        _ => {}
+    }
+    let most_nodes = queue.most_nodes.unwrap_or(u64::MAX).min(nodes.len() as u64);
+    if let Some(asked) = spec.size.nodes.filter(|asked| *asked > most_nodes) {
+        verdict.fault(format!(
+            "It asks for {}, but a job in the partition {name} can have {most_nodes}.",
+            count(asked, "node")
+        ));
+        reduce(spec, &Measure::Nodes, most_nodes);
+    }
+    // Unless it says how many nodes, its tasks may be spread out.
+    let spread = spec.size.nodes.unwrap_or(spec.size.tasks.min(most_nodes)).max(1);
+    for (resource, asked) in
+        per_node(&amounts(&spec.size), spread).iter().filter(|(resource, _)| !matches!(resource, Resource::GpuType(_)))
+    {
+        let suited = nodes.iter().filter(|node| spec.size.gpu_type.as_deref().is_none_or(|model| node.is_of(model)));
+        let most = suited.filter_map(|node| node.hardware.get(resource)).max().unwrap_or(0);
+        if asked > most {
+            verdict.fault(format!(
+                "It needs {} on one node, but the largest for it in {name} has {}.",
+                resource.quantity(asked),
+                resource.quantity(most)
+            ));
+            reduce(spec, &Measure::Amount(resource.clone()), most * spread);
+        }
+    }
+}
+
+fn gpu_model(spec: &mut JobSpec, nodes: &[KnownNode], verdict: &mut Verdict) {
+    let Some(model) = spec.size.gpu_type.clone() else { return };
+    let cards = nodes.iter().filter(|node| !node.partitions.is_empty()).flat_map(|node| node.hardware.iter());
+    let models = cards
+        .filter_map(|(resource, cards)| if let Resource::GpuType(name) = resource { Some((name, cards)) } else { None })
+        .into_grouping_map()
+        .sum();
+    let all: u64 = models.values().sum();
+    match models.iter().find(|(name, _)| name.eq_ignore_ascii_case(&model)) {
+        None => verdict.fault(format!(
+            "There is no GPU model “{}” here. The models are: {}.",
+            excerpt(&model, 40),
+            list(models.keys().sorted())
+        )),
+        Some((_, cards)) if *cards == all => {
+            verdict.advise(format!("Every GPU here is a {model}, so it need not name the model."))
+        }
+        Some((_, cards)) => return verdict.advise(format!(
+            "By naming {model} it can use only {cards} of {}. Leave the model out, unless the program needs that card.",
+            count(all, "GPU")
+        )),
+    }
+    spec.size.gpu_type = None;
+}
+
+fn partition(spec: &mut JobSpec, facts: &Facts, nodes: &[KnownNode], verdict: &mut Verdict) {
+    let size = spec.size.clone();
+    let has_gpus = |node: &KnownNode| node.hardware.get(&Resource::Gpus) > Some(0);
+    let within = |queue: &Queue| nodes.iter().filter(|node| node.partitions.contains(&queue.name)).collect_vec();
+    let serves = |queue: &Queue| {
+        within(queue).iter().any(|node| {
+            (size.gpus == 0 || has_gpus(node)) && size.gpu_type.as_deref().is_none_or(|model| node.is_of(model))
+        })
+    };
+    let is_for_gpus = |queue: &Queue| size.gpus == 0 && within(queue).into_iter().all(has_gpus);
+    let best =
+        facts.queues.iter().filter(|queue| serves(queue)).min_by_key(|queue| (is_for_gpus(queue), !queue.is_default));
+    let unknown = spec
+        .partition
+        .iter()
+        .flat_map(|names| names.split(','))
+        .find(|name| !facts.queues.iter().any(|queue| *queue.name == **name));
+    let names_several = spec.partition.as_deref().is_some_and(|names| names.contains(','));
+    let all = || list(facts.queues.iter().map(|queue| &queue.name));
+    match (unknown, chosen(spec, facts)) {
+        (Some(name), _) => {
+            verdict.fault(format!("There is no partition “{}”. The partitions are: {}.", excerpt(name, 40), all()))
+        }
+        (_, None) => {
+            verdict.fault(format!("It names no partition, and there is no default. The partitions are: {}.", all()))
+        }
+        (_, Some(queue)) if !serves(queue) && best.is_some() => {
+            verdict.fault(format!("The partition {} has no such GPUs as it asks for.", queue.name))
+        }
+        _ if names_several || spec.partition.is_none() => return,
+        (_, Some(queue)) if queue.is_default => {
+            verdict.advise(format!("Jobs go to {} by default, so it need not name the partition.", queue.name))
+        }
+        (_, Some(queue)) if is_for_gpus(queue) && best.is_some_and(|best| !is_for_gpus(best)) => {
+            verdict.advise(format!(
+                "It asks for no GPU, so it has no need of the partition {}, where it would keep GPUs idle.",
+                queue.name
+            ))
+        }
+        _ => return,
+    }
+    spec.partition = best.filter(|queue| !queue.is_default).map(|queue| queue.name.to_string());
+}

@@ -1,0 +1,263 @@
+//! Changes to one job: an admin's, or its owner's lowering of it. The orders lane carries them out and reads them back.
+
+use chrono::TimeDelta;
+use serde::{Deserialize, Serialize};
+use sqlx::types::Json;
+
+use super::Queued;
+use crate::access::{Actor, require};
+use crate::app::{App, Cluster};
+use crate::audit::Entry;
+use crate::error::{Error, Result};
+use crate::grants::Lane;
+use crate::notify::{self, Letter};
+use crate::scheduler::{Job, JobChange, JobPart, Wait};
+use crate::values::text::{self, grouped};
+use crate::values::{Name, OrderId, Problems, Time, Typed, UserId, time};
+
+const LONGEST_NOTICE_MINUTES: u64 = 7 * 24 * 60;
+const MOST_POINTS: u32 = 2_000_000_000;
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    Lower,
+    Priority,
+    Hold,
+    Release,
+    End,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OrderInput {
+    pub action: Action,
+    pub points: Option<Typed>,
+    #[serde(default)]
+    pub reason: String,
+    /// Tells the owner nothing.
+    #[serde(default)]
+    pub without_notice: bool,
+    /// From the notice to the change.
+    pub delay_minutes: Option<Typed>,
+    /// Also puts the reason on the owner's record.
+    #[serde(default)]
+    pub is_violation: bool,
+}
+
+#[derive(Serialize)]
+pub struct Order {
+    pub id: OrderId,
+    pub job: Json<JobPart>,
+    pub change: Json<JobChange>,
+    pub reason: String,
+    pub by: String,
+    pub due_at: Time,
+    pub closed_at: Option<Time>,
+    /// Why it was not carried out, or while it is open, why not yet.
+    pub failure: Option<String>,
+}
+
+/// "hold job 4711".
+pub fn in_words(change: &JobChange, job: &JobPart) -> String {
+    match change {
+        JobChange::Lower(0) => format!("put job {job} back to its normal priority"),
+        JobChange::Lower(points) => format!("lower job {job} by {} points", grouped((*points).into())),
+        JobChange::Priority(priority) => format!("fix the priority of job {job} at {}", grouped((*priority).into())),
+        JobChange::Hold => format!("hold job {job}"),
+        JobChange::Release => format!("release job {job}"),
+        JobChange::End => format!("end job {job}"),
+    }
+}
+
+/// What `actor` can do to a job as it stands.
+pub fn actions(actor: &Actor, queued @ Queued { job, is_own, .. }: &Queued) -> Vec<Action> {
+    let is_held = job.waiting && matches!(job.wait, Wait::HeldByOwner | Wait::HeldByAdmin);
+    let (is_free, is_admin) = (job.waiting && !is_held, actor.is_admin());
+    // A nice value below 0 is a boost, and is not the owner's to change.
+    let may_lower = *is_own && actor.may_write() && job.nice >= 0 && !queued.has_fixed_priority();
+    let all = [
+        (Action::Lower, is_free && may_lower),
+        (Action::Priority, is_free && is_admin),
+        (Action::Hold, job.waiting && job.wait != Wait::HeldByAdmin && is_admin),
+        (Action::Release, is_held && is_admin),
+        (Action::End, is_admin),
+    ];
+    all.into_iter().filter(|(_, is_open)| *is_open).map(|(action, _)| action).collect()
+}
+
+impl OrderInput {
+    fn check(&self) -> Result<(JobChange, String, TimeDelta)> {
+        let mut problems = Problems::default();
+        let mut points = |least: u32, example: &str| {
+            let points = self
+                .points
+                .as_ref()
+                .and_then(|points| points.0.replace(',', "").trim().parse().ok())
+                .filter(|points| (least..=MOST_POINTS).contains(points));
+            problems.check(
+                "points",
+                points.ok_or(format!(
+                    "Enter a whole number from {least} to {}, like {example}.",
+                    grouped(MOST_POINTS.into())
+                )),
+            )
+        };
+        let change = match self.action {
+            Action::Lower => points(0, "1000. No job goes above normal this way").map(JobChange::Lower),
+            Action::Priority => points(1, "50000").map(JobChange::Priority),
+            Action::Hold => Some(JobChange::Hold),
+            Action::Release => Some(JobChange::Release),
+            Action::End => Some(JobChange::End),
+        };
+        let reason = text::paragraphs(&self.reason);
+        let reason = problems.check(
+            "reason",
+            if self.action == Action::Lower {
+                reason
+            } else {
+                text::required(reason, "Say why. It goes on the record.")
+            },
+        );
+        let delay = match self.delay_minutes.as_ref().map_or(Ok(0), Typed::count) {
+            Ok(1..) if self.without_notice || self.action == Action::Lower => {
+                Err("A delay is for giving notice. Leave it empty, or tell the owner.".into())
+            }
+            Ok(minutes @ ..=LONGEST_NOTICE_MINUTES) => Ok(TimeDelta::minutes(minutes as i64)),
+            _ => Err(format!("Enter a number of minutes up to {}, which is a week.", grouped(LONGEST_NOTICE_MINUTES))),
+        };
+        let delay = problems.check("delay_minutes", delay);
+        Ok(problems.finish(change.zip(reason).zip(delay).map(|((change, reason), delay)| (change, reason, delay)))?)
+    }
+}
+
+/// An array's own id means all of its tasks.
+pub fn part(job: &Job, id: &str) -> JobPart {
+    let task = id.split_once('_').and_then(|(_, task)| task.parse().ok());
+    JobPart { array: job.array, tasks: task.map(|task| (task, task)).into_iter().collect() }
+}
+
+pub async fn give(app: &App, actor: &Actor, cluster: &Cluster, id: &str, input: &OrderInput) -> Result<()> {
+    let (_, queued) = super::find(app, actor, cluster, id).await?;
+    let is_lowering = input.action == Action::Lower;
+    require(
+        if is_lowering { queued.is_own && actor.may_write() } else { actor.is_admin() },
+        "People lower their own jobs. Only a site admin does anything else to a job.",
+    )?;
+    let (change, reason, delay) = input.check()?;
+    if !actions(actor, &queued).contains(&input.action) {
+        return Err(Error::conflict("That cannot be done to this job as it stands now. Look at it again."));
+    }
+    let login = Name::parse(&queued.job.owner)
+        .map_err(|_| Error::conflict("Berth cannot name this job's owner in a command."))?;
+    let (mut tx, now, job) = (app.db.begin().await?, app.now(), part(&queued.job, id));
+    let owner = sqlx::query_scalar!(
+        "INSERT INTO job_orders (cluster, array_id, job, login, change, reason, is_told, ordered_by, created_at, due_at)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT DO NOTHING RETURNING (SELECT id FROM users WHERE cluster_login = $4)",
+        cluster.name(),
+        job.array.0,
+        Json(&job) as _,
+        &*login,
+        Json(change) as _,
+        reason,
+        is_lowering || !input.without_notice,
+        actor.user_id() as _,
+        now,
+        now + delay,
+    );
+    let owner = owner
+        .fetch_optional(&mut *tx)
+        .await?
+        .ok_or_else(|| Error::conflict("An earlier order on this job is still open."))?
+        .map(UserId);
+    let (what, when) = (
+        in_words(&change, &job),
+        if delay.is_zero() { "now".into() } else { format!("on {}", time::show(now + delay, app.zone())) },
+    );
+    let silently = if input.without_notice { ", without notice" } else { "" };
+    Entry::change(actor, format!("ordered Berth to {what} of {login} on {} {when}{silently}", cluster.name()))
+        .note(&reason)
+        .write(&mut tx, now)
+        .await?;
+    let is_told = !is_lowering && !input.without_notice;
+    match owner {
+        None if is_told || input.is_violation => {
+            return Err(Error::invalid(
+                "without_notice",
+                format!("{login} is not a user of Berth, so they can be neither told nor put on record."),
+            ));
+        }
+        Some(owner) if !is_lowering => {
+            if input.is_violation {
+                crate::conduct::note_violation(
+                    &mut tx,
+                    app,
+                    actor,
+                    owner,
+                    &format!("Job {job} on {}: {reason}", cluster.name()),
+                )
+                .await?;
+            }
+            let letter = Letter {
+                subject: format!("An admin will {what} on {}", cluster.name()),
+                lead: format!(
+                    "{} has ordered Berth to {what} {when}.{}",
+                    actor.name,
+                    if input.is_violation { " It is on your record as a rule violation." } else { "" }
+                ),
+                quote: reason,
+                facts: vec![("Job name".into(), queued.job.name)],
+                link_label: "Open the queue".into(),
+                link_path: format!("/queue?cluster={}", cluster.name()),
+                ..Letter::default()
+            };
+            notify::enqueue(&mut tx, now, is_told.then_some(owner).as_slice(), &letter).await?;
+        }
+        _ => {}
+    }
+    Lane::Orders.wake(&mut *tx, cluster.name()).await?;
+    Ok(tx.commit().await?)
+}
+
+/// The latest orders on a job or its array. Its owner sees those that they were told of.
+pub async fn on(app: &App, actor: &Actor, cluster: &Cluster, id: &str) -> Result<Vec<Order>> {
+    Ok(sqlx::query_as!(
+        Order,
+        r#"SELECT o.id, o.job, o.change, o.reason, coalesce((SELECT name FROM users WHERE id = o.ordered_by), 'Berth') AS "by!", o.due_at, o.closed_at,
+                  coalesce(o.failure, (SELECT record ->> 'detail' FROM owned_fields WHERE o.closed_at IS NULL AND cluster = $1 AND lane = 'orders' AND key -> 'order' = to_jsonb(o.id))) AS failure
+           FROM job_orders o WHERE o.cluster = $1 AND o.array_id = $2 AND ($3 OR o.is_told AND o.login = (SELECT cluster_login FROM users WHERE id = $4))
+           ORDER BY o.id DESC LIMIT 20"#,
+        cluster.name(),
+        id.split('_').next().and_then(|array| array.parse::<i64>().ok()),
+        actor.reads_all(),
+        actor.id.0,
+    )
+    .fetch_all(&app.db)
+    .await?)
+}
+
+pub async fn call_off(app: &App, actor: &Actor, cluster: &Cluster, id: OrderId) -> Result<()> {
+    actor.require_admin()?;
+    let (mut tx, now) = (app.db.begin().await?, app.now());
+    let order = sqlx::query!(
+        "UPDATE job_orders o SET closed_at = $3, failure = 'It was called off.' WHERE id = $1 AND cluster = $2 AND closed_at IS NULL
+             AND NOT EXISTS (SELECT FROM owned_fields WHERE cluster = $2 AND lane = 'orders' AND key -> 'order' = to_jsonb(o.id) AND record -> 'sent' <> 'null')
+         RETURNING job, change, (SELECT id FROM users WHERE o.is_told AND cluster_login = o.login) AS told",
+        id.0,
+        cluster.name(),
+        now,
+    );
+    let order = order
+        .fetch_optional(&mut *tx)
+        .await?
+        .ok_or_else(|| Error::conflict("This order has already been sent, or closed."))?;
+    let summary = format!("called off the order to {} on {}", in_words(&order.change, &order.job), cluster.name());
+    let (subject, lead) =
+        (format!("Called off: the order on job {}", *order.job), format!("{} {summary}.", actor.name));
+    let letter =
+        Letter { subject, lead, link_label: "Open the queue".into(), link_path: "/queue".into(), ..Letter::default() };
+    notify::enqueue(&mut tx, now, order.told.map(UserId).as_slice(), &letter).await?;
+    Entry::change(actor, summary).write(&mut tx, now).await?;
+    Lane::Orders.wake(&mut *tx, cluster.name()).await?;
+    Ok(tx.commit().await?)
+}

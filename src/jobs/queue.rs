@@ -1,0 +1,259 @@
+//! Reading the queue's snapshot. People see their own jobs and their groups', and of the rest only counts.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use chrono_tz::Tz;
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use sqlx::PgConnection;
+use sqlx::types::Json;
+
+use super::bounds::{self, Where};
+use super::explain::{Case, Explanation};
+use super::{Standing, Summary};
+use crate::access::Actor;
+use crate::app::{App, Cluster};
+use crate::error::{Error, Result};
+use crate::grants::{self, Lane};
+use crate::scheduler::{Facts, Job, Wait};
+use crate::values::{Listing, Name, PAGE_SIZE, Time};
+
+pub struct Overview {
+    pub read_at: Time,
+    /// Why the scheduler cannot be read now.
+    pub error: Option<String>,
+    pub facts: Facts,
+    pub summary: Summary,
+}
+
+pub struct Queued {
+    place: i32,
+    pub job: Job,
+    pub standing: Standing,
+    /// The owner's portal login and name, if they are a user.
+    pub person: Option<(Name, String)>,
+    pub is_own: bool,
+    pub is_lingering: bool,
+    pub explanation: Explanation,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Whose {
+    Mine,
+    /// All that the reader may see.
+    All,
+    /// Among those, the long-lived interactive allocations.
+    Lingering,
+}
+
+impl Whose {
+    /// Those who run a group or the site look after others' jobs.
+    pub fn usual(actor: &Actor) -> Self {
+        if actor.reads_all() || actor.groups.iter().any(|(group, _)| actor.manages(*group)) {
+            Self::All
+        } else {
+            Self::Mine
+        }
+    }
+}
+
+impl Queued {
+    pub fn has_fixed_priority(&self) -> bool {
+        super::ranking::is_fixed(&self.job, self.standing.factors.as_ref())
+    }
+}
+
+/// `None` until the queue has been read, and for a cluster that Berth cannot read.
+pub async fn overview(db: &mut PgConnection, cluster: &Cluster) -> Result<Option<Overview>> {
+    let row = sqlx::query!(
+        r#"SELECT q.read_at, q.summary, c.facts AS "facts!", (SELECT error FROM lanes WHERE cluster = $1 AND lane = 'survey')
+           FROM seen_queues q JOIN clusters c ON c.name = q.cluster WHERE q.cluster = $1 AND c.facts IS NOT NULL"#,
+        cluster.name()
+    );
+    let row = row.fetch_optional(db).await?.filter(|_| cluster.settings.is_readable());
+    Ok(row.map(|row| Overview { read_at: row.read_at, error: row.error, facts: row.facts.0, summary: row.summary.0 }))
+}
+
+/// `login` narrows it to one cluster login.
+pub async fn list(
+    app: &App,
+    actor: &Actor,
+    cluster: &Cluster,
+    (whose, login): (Whose, Option<&str>),
+    after: Option<i32>,
+) -> Result<Option<(Overview, Listing<Queued>)>> {
+    let db = &mut *app.db.acquire().await?;
+    let Some(overview) = overview(db, cluster).await? else { return Ok(None) };
+    // Each branch has an index of its own, and runs only for its own sort of list.
+    let places = sqlx::query_scalar!(
+        r#"WITH me AS (SELECT cluster_login FROM users WHERE id = $2),
+                seen AS NOT MATERIALIZED (SELECT * FROM seen_jobs WHERE cluster = $1 AND place > $3),
+                visible AS NOT MATERIALIZED (SELECT * FROM seen WHERE $4 OR group_id = ANY($5) OR login = (TABLE me))
+           SELECT place AS "place!" FROM (
+               (SELECT place FROM visible WHERE login = $7 AND ($6 <> 'lingering' OR is_lingering) AND ($6 <> 'mine' OR login = (TABLE me))
+                    ORDER BY place LIMIT $8)
+               UNION (SELECT place FROM visible WHERE $7 IS NULL AND $6 = 'lingering' AND is_lingering ORDER BY place LIMIT $8)
+               UNION (SELECT place FROM seen WHERE $7 IS NULL AND $6 = 'all' AND $4 ORDER BY place LIMIT $8)
+               UNION (SELECT place FROM seen WHERE $7 IS NULL AND $6 IN ('mine', 'all') AND login = (TABLE me) ORDER BY place LIMIT $8)
+               UNION SELECT place FROM unnest($5) g, LATERAL (
+                   SELECT place FROM seen WHERE $7 IS NULL AND $6 = 'all' AND group_id = g ORDER BY place LIMIT $8) theirs
+           ) found ORDER BY 1 LIMIT $8"#,
+        cluster.name(),
+        actor.id.0,
+        after.unwrap_or(-1),
+        actor.reads_all(),
+        &actor.group_ids(),
+        crate::values::text::word(whose),
+        login,
+        PAGE_SIZE + 1,
+    );
+    let places = places.fetch_all(&mut *db).await?;
+    let jobs = load(db, actor, cluster, &overview, &places).await?;
+    Ok(Some((overview, Listing::new(jobs, |queued| queued.place.to_string()))))
+}
+
+/// `id` is a job's, an array's, or a task's like `4711_2`.
+pub async fn find(app: &App, actor: &Actor, cluster: &Cluster, id: &str) -> Result<(Overview, Queued)> {
+    let (array, task) = id.split_once('_').map_or((id, None), |(array, task)| (array, Some(task)));
+    let (Ok(array), Ok(task)) = (array.parse::<i64>(), task.map(str::parse::<u32>).transpose()) else {
+        return Err(Error::NotFound);
+    };
+    let db = &mut *app.db.acquire().await?;
+    let overview = overview(db, cluster).await?.ok_or(Error::NotFound)?;
+    let places = sqlx::query_scalar!(
+        "SELECT place FROM seen_jobs WHERE cluster = $1 AND array_id = $2 AND ($3::bigint IS NULL OR $3 BETWEEN first_task AND last_task)
+         ORDER BY CASE WHEN $3 IS NOT NULL THEN last_task - first_task END, place LIMIT 1",
+        cluster.name(),
+        array,
+        task.map(i64::from),
+    );
+    let places = places.fetch_all(&mut *db).await?;
+    if places.is_empty() {
+        // It may just have been submitted.
+        Lane::Survey.wake(&mut *db, cluster.name()).await?;
+    }
+    let is_asked = |Queued { job, .. }: &Queued| {
+        job.array.0 == array && task.is_none_or(|task| job.tasks.iter().any(|run| (run.0..=run.1).contains(&task)))
+    };
+    let found = load(db, actor, cluster, &overview, &places).await?.into_iter().find(is_asked);
+    Ok((overview, found.ok_or(Error::NotFound)?))
+}
+
+/// Who may see a row is checked here, as the snapshot can have been replaced since `places` were chosen.
+async fn load(
+    db: &mut PgConnection,
+    actor: &Actor,
+    cluster: &Cluster,
+    overview: &Overview,
+    places: &[i32],
+) -> Result<Vec<Queued>> {
+    let rows = sqlx::query!(
+        r#"SELECT j.place, j.job, j.standing, j.is_lingering, u.id AS "user?", u.login AS "login?", u.name AS "name?",
+                  (SELECT s.name FROM share_members m JOIN shares s ON s.id = m.share_id
+                   WHERE j.is_waiting AND m.user_id = u.id AND s.cluster = $1 AND s.account = j.account LIMIT 1) AS "share: Name"
+           FROM seen_jobs j LEFT JOIN users u ON u.cluster_login = j.login COLLATE "default"
+           WHERE j.cluster = $1 AND j.place = ANY($2) AND ($3 OR j.group_id = ANY($4) OR u.id = $5) ORDER BY j.place"#,
+        cluster.name(),
+        places,
+        actor.reads_all(),
+        &actor.group_ids(),
+        actor.id.0,
+    );
+    let (mut explainer, mut jobs) = (Explainer::new(cluster, overview, actor.zone), Vec::new());
+    for row in rows.fetch_all(&mut *db).await? {
+        let (job, standing) = (row.job.0, row.standing.0);
+        let explanation = explainer.explain(db, &job, &standing, row.share.as_ref()).await?;
+        let (person, is_own) = (row.login.zip(row.name), row.user == Some(actor.id));
+        jobs.push(Queued {
+            place: row.place,
+            job,
+            standing,
+            person,
+            is_own,
+            is_lingering: row.is_lingering,
+            explanation,
+        });
+    }
+    Ok(jobs)
+}
+
+struct Explainer<'a> {
+    cluster: &'a Cluster,
+    overview: &'a Overview,
+    zone: Tz,
+    levels: Vec<grants::Level>,
+    bounds: HashMap<Where, Vec<bounds::Bound>>,
+}
+
+impl<'a> Explainer<'a> {
+    fn new(cluster: &'a Cluster, overview: &'a Overview, zone: Tz) -> Self {
+        Self {
+            cluster,
+            overview,
+            zone,
+            levels: grants::levels(&cluster.settings, Some(&overview.facts)),
+            bounds: HashMap::new(),
+        }
+    }
+
+    async fn explain(
+        &mut self,
+        db: &mut PgConnection,
+        job: &Job,
+        standing: &Standing,
+        share: Option<&Name>,
+    ) -> Result<Explanation> {
+        let Overview { facts, summary, read_at, .. } = self.overview;
+        let mut bounds = &Vec::new();
+        if job.waiting && matches!(job.wait, Wait::Limit(_)) {
+            let partition = job.partition.split(',').next().unwrap_or_default();
+            bounds = match self.bounds.entry(Where::new(facts, &job.owner, &job.account, &job.qos, partition)) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => {
+                    let loaded = bounds::load(db, self.cluster.name(), new.key()).await?;
+                    new.insert(loaded)
+                }
+            };
+        }
+        Ok(Case {
+            job,
+            standing,
+            share,
+            bounds,
+            facts,
+            levels: &self.levels,
+            openings: &summary.openings,
+            read_at: *read_at,
+            zone: self.zone,
+        }
+        .explain())
+    }
+}
+
+impl Where {
+    pub(super) fn new(facts: &Facts, login: &str, account: &str, qos: &str, partition: &str) -> Self {
+        let of_partition =
+            facts.queues.iter().find(|queue| *queue.name == *partition).and_then(|queue| queue.qos.as_deref());
+        let qos = of_partition.into_iter().chain([qos]).dedup().map(str::to_owned).collect();
+        Self { login: login.into(), account: account.into(), qos, partition: partition.into() }
+    }
+}
+
+/// A person's waiting jobs in an account, the highest priority first. The caller has checked who may see them.
+pub async fn waiting(db: &mut PgConnection, cluster: &str, account: &str, login: &str) -> Result<Vec<(Job, Standing)>> {
+    let rows = sqlx::query!(
+        "SELECT job, standing FROM seen_jobs WHERE cluster = $1 AND account = $2 AND login = $3 AND is_waiting ORDER BY place",
+        cluster,
+        account,
+        login
+    );
+    Ok(rows
+        .fetch_all(db)
+        .await?
+        .into_iter()
+        .map(|row| (row.job, row.standing))
+        .map(|(Json(job), Json(standing))| (job, standing))
+        .collect())
+}

@@ -1,0 +1,46 @@
+//! What jobs hold now, counted as each limit counts it. Pure.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::accounts_above;
+use crate::scheduler::{Job, Queue};
+use crate::values::{Amounts, Carrier, Resource};
+
+#[derive(Default, Serialize)]
+pub struct Usage {
+    /// The resources of the running jobs, and the number of all jobs.
+    used: Amounts,
+    running: u64,
+    nodes: u64,
+}
+
+/// Names one person's part of a carrier's usage.
+pub fn member_key(carrier: &str, login: &str) -> String {
+    format!("{carrier} for {login}")
+}
+
+pub fn count(jobs: &[Job], parents: &BTreeMap<String, String>, queues: &[Queue]) -> BTreeMap<String, Usage> {
+    let mut all = BTreeMap::<String, Usage>::new();
+    for ((account, qos, partition, login), jobs) in
+        jobs.iter().into_group_map_by(|job| (&job.account, &job.qos, &job.partition, &job.owner))
+    {
+        let mut used = Amounts::from_iter([(Resource::Jobs, jobs.iter().map(|job| job.count()).sum())]);
+        let running = jobs.iter().filter(|job| !job.waiting).collect_vec();
+        running.iter().for_each(|job| used.add(&job.size));
+
+        let of_partition =
+            queues.iter().find(|queue| *queue.name == **partition).and_then(|queue| queue.qos.as_deref());
+        let qos = of_partition.into_iter().chain([qos.as_str()]).dedup().map(Carrier::qos_key).collect_vec();
+        let own = qos.iter().chain([account]).map(|carrier| member_key(carrier, login)).collect_vec();
+        for key in accounts_above(account, parents).map(str::to_owned).chain(qos).chain(own) {
+            let usage = all.entry(key).or_default();
+            usage.used.add(&used);
+            usage.running += running.len() as u64;
+            usage.nodes += running.iter().map(|job| job.node_count).sum::<u64>();
+        }
+    }
+    all
+}

@@ -1,0 +1,109 @@
+//! The reports on what was decided.
+
+use super::{Cell, Scope, Table};
+use crate::app::App;
+use crate::error::Result;
+use crate::values::Ask;
+
+pub async fn by_group(app: &App, scope: &Scope) -> Result<Table> {
+    let rows = sqlx::query!(
+        r#"SELECT (SELECT name FROM groups WHERE id = r.group_id) AS "group!",
+                  ARRAY[count(*) FILTER (WHERE g.kind = 'boost'), coalesce(sum(days) FILTER (WHERE g.kind = 'boost'), 0),
+                        count(*) FILTER (WHERE g.kind = 'exception'), coalesce(sum(days) FILTER (WHERE g.kind = 'exception'), 0)] AS "sums!"
+           FROM grants g JOIN requests r ON r.id = g.request_id,
+                LATERAL (SELECT date_part('epoch', least(g.ends_at, g.ended_at, $2) - greatest(g.starts_at, $1)) / 86400 AS days) length
+           WHERE g.kind IN ('boost', 'exception') AND days > 0 AND ($3::bigint[] IS NULL OR r.group_id = ANY($3))
+           GROUP BY r.group_id ORDER BY count(*) DESC, 1"#,
+        scope.window.starts_at,
+        scope.window.ends_at,
+        scope.groups.as_deref(),
+    );
+    let rows = rows
+        .fetch_all(&app.db)
+        .await?
+        .into_iter()
+        .map(|row| [Cell::Text(row.group)].into_iter().chain(row.sums.into_iter().map(Cell::number)).collect());
+    Ok(Table {
+        method: "The boosts and exceptions granted for any time in these months, and their days within them.",
+        columns: &[
+            ("group", "Group"),
+            ("boosts", "Boosts"),
+            ("boost_days", "Days of boosts"),
+            ("exceptions", "Exceptions"),
+            ("exception_days", "Days of exceptions"),
+        ],
+        charts: &[(1, None), (3, None)],
+        rows: rows.collect(),
+    })
+}
+
+pub async fn times(app: &App, scope: &Scope) -> Result<Table> {
+    let rows = sqlx::query!(
+        r#"SELECT date_trunc('month', decided_at AT TIME ZONE $4)::date AS "month!", kind, count(*) AS "count!",
+                  percentile_cont(ARRAY[0.5, 0.9]) WITHIN GROUP (ORDER BY date_part('epoch', decided_at - created_at) / 3600) AS "hours!"
+           FROM requests WHERE decided_at >= $1 AND decided_at < $2 AND linked_to IS NULL AND ($3::bigint[] IS NULL OR group_id = ANY($3))
+           GROUP BY 1, 2 ORDER BY 1 DESC, 2"#,
+        scope.window.starts_at,
+        scope.window.ends_at,
+        scope.groups.as_deref(),
+        app.zone().name(),
+    );
+    let rows = rows.fetch_all(&app.db).await?.into_iter().map(|row| {
+        let start = [Cell::month(row.month), Cell::Text(row.kind.label().into()), Cell::number(row.count as f64)];
+        start.into_iter().chain(row.hours.into_iter().map(Cell::number)).collect()
+    });
+    Ok(Table {
+        method: "The hours from filing to approval or rejection, by the month of the decision. Nights, weekends and time spent returned for changes count. Amendments do not.",
+        columns: &[
+            ("month", "Month"),
+            ("kind", "Kind"),
+            ("decided", "Decided"),
+            ("median_hours", "Median hours"),
+            ("p90_hours", "Hours for nine in ten"),
+        ],
+        charts: &[(3, Some(4))],
+        rows: rows.collect(),
+    })
+}
+
+pub async fn register(app: &App, scope: &Scope) -> Result<Table> {
+    // While an amendment waits, the request's own row is not what was granted.
+    let rows = sqlx::query!(
+        r#"SELECT g.request_id, (SELECT name FROM groups WHERE id = r.group_id) AS "group!", s.name AS share, g.ask, o.name AS owner, g.starts_at,
+                  least(g.ends_at, g.ended_at) AS "ends_at!", coalesce(r.before_amendment ->> 'reason', r.reason) AS "reason!",
+                  ARRAY(SELECT u.name FROM approvals a JOIN users u ON u.id = a.approver_id JOIN requests d ON d.id = a.request_id
+                        WHERE d.id = coalesce(g.linked_to, g.request_id) AND (d.before_amendment IS NULL OR a.revision <= (d.before_amendment -> 'revision')::integer)
+                        GROUP BY u.id ORDER BY min(a.at), min(a.step)) AS "approvers!"
+           FROM grants g JOIN requests r ON r.id = g.request_id JOIN shares s ON s.id = g.share_id JOIN users o ON o.id = g.owner_id
+           WHERE g.kind = 'exception' AND least(g.ends_at, g.ended_at) > greatest($1, g.starts_at) AND g.starts_at < $2 AND ($3::bigint[] IS NULL OR r.group_id = ANY($3))
+           ORDER BY 7 DESC, 1 DESC"#,
+        scope.window.starts_at,
+        scope.window.ends_at,
+        scope.groups.as_deref(),
+    );
+    let rows = rows.fetch_all(&app.db).await?.into_iter().map(|row| {
+        let approvers = if row.approvers.is_empty() { "None needed".into() } else { row.approvers.join(", ") };
+        let scope = format!("{} in {}", Ask::title(&row.ask), row.share);
+        let texts = [row.group, scope, row.reason, row.owner, approvers].map(Cell::Text);
+        [Cell::Request(row.request_id)]
+            .into_iter()
+            .chain(texts)
+            .chain([row.starts_at, row.ends_at].map(Cell::Moment))
+            .collect()
+    });
+    Ok(Table {
+        method: "Every exception granted for any time in these months, the latest end first.",
+        columns: &[
+            ("request", "Request"),
+            ("group", "Group"),
+            ("scope", "Scope"),
+            ("reason", "Reason"),
+            ("owner", "Owner"),
+            ("approvers", "Approvers"),
+            ("starts_at", "From"),
+            ("ends_at", "Until"),
+        ],
+        charts: &[],
+        rows: rows.collect(),
+    })
+}
