@@ -5,8 +5,9 @@
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../tests/portal/support/mod.rs"]
 mod support;
+mod timing;
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use berth::capacity::{self, Allotted, bookings};
 use berth::scheduler::simulated::State;
@@ -16,6 +17,7 @@ use itertools::Itertools;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use support::*;
+use timing::{measure, timed};
 
 const ROUNDS: u64 = 100;
 
@@ -53,24 +55,6 @@ async fn crowded(nodes: usize, reservations: i64) -> Site {
     site.settle().await;
     assert_eq!(site.cluster().reservations.len() as i64, reservations);
     site
-}
-
-/// The median and the worst, in ms. `round` gives the time of the part that counts.
-async fn measure(rounds: u64, mut round: impl AsyncFnMut(u64) -> Duration) -> String {
-    let mut times = Vec::new();
-    for number in 0..rounds {
-        times.push(round(number * 7919).await);
-    }
-    times.sort();
-    [times[times.len() / 2], times[times.len() - 1]]
-        .map(|time| format!("{:.1}", time.as_secs_f64() * 1000.0))
-        .join(" | ")
-}
-
-async fn timed(call: impl Future<Output = Reply>) -> Duration {
-    let (began, reply) = (Instant::now(), call.await);
-    assert!(matches!(reply.status, 200 | 201) || reply.body.contains("alternatives"), "{}", reply.body);
-    began.elapsed()
 }
 
 async fn run(site: &Site, nodes: u64) -> Vec<(&'static str, String)> {

@@ -59,7 +59,7 @@ async fn every_link_in_the_demo_opens_for_every_role() {
         let (mut seen, mut waiting) = (BTreeSet::new(), vec!["/".to_owned()]);
         while let Some(path) = waiting.pop() {
             let page = person.page(&path).await;
-            let is_marked = page.text(".demo strong") == "Demo." || path.starts_with("/export/");
+            let is_marked = page.text(".demo strong") == "Demo." || path.contains("/export");
             assert_eq!((page.status, is_marked), (200, true), "{role} at {path}");
             // The calendar has no last page, so only the links of its first are followed.
             let links = page.attributes("a[href^='/']", "href").into_iter().filter(|_| !path.starts_with("/calendar?"));

@@ -27,7 +27,10 @@ async fn use_is_split_at_the_sites_midnight_and_counted_once() {
     assert_eq!(rows(&site.auditor, "use?from=2027-3&to=2027/03&group=public").await[0]["core_hours"], 8.0);
     site.student.get("/reports/use?group=Public").await.invalid("group", "no group");
     site.student.get("/reports/use?from=March").await.invalid("from", "like 2027-03");
-    assert_eq!(site.client("carol").await.page("/reports").await.attributes(".charts .fill", "width")[..2], ["0.2%", "0.3%"]);
+    assert_eq!(
+        site.client("carol").await.page("/reports").await.attributes(".charts .fill", "width")[..2],
+        ["0.2%", "0.3%"]
+    );
 }
 
 #[tokio::test]
