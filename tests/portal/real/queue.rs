@@ -25,7 +25,7 @@ async fn each_reason_is_explained_on_slurm_24_11() {
 async fn reasons(slurm: Slurm) {
     let site = slurm.lab().await;
     slurm.run(
-        "sacctmgr -i modify user erin set MaxJobs=1; sacctmgr -i add qos capped GrpTRESMins=cpu=1 Flags=NoDecay
+        "sacctmgr -i modify user erin set MaxJobs=1; sacctmgr -i add qos capped GrpTRESRunMins=cpu=1
          sacctmgr -i modify user bob set QOS+=capped; scontrol create PartitionName=shut Nodes=cpu08 State=DOWN
          scontrol create reservation ReservationName=later StartTime=now+1day Duration=60 Nodes=cpu08 Users=bob",
     );
@@ -83,8 +83,8 @@ async fn reasons(slurm: Slurm) {
         (
             "bob",
             "-p gpu -q capped -t 10",
-            "QOSGrpCPUMinutesLimit",
-            "“QOSGrpCPUMinutesLimit”, which Berth does not know",
+            "QOSGrpCPURunMinutesLimit",
+            "“QOSGrpCPURunMinutesLimit”, which Berth does not know",
             &none,
         ),
     ];
@@ -132,7 +132,7 @@ async fn the_previewed_rank_is_the_real_one_and_orders_are_read_back() {
     let rank = |id: &str| slurm.run("squeue -h -t PD -S -p,i -o %i").lines().position(|line| line == id).unwrap() + 1;
     await_seen(&site.student, &second, |job| job["rank"] == 7 && job["factors"]["boost"] == 0).await;
 
-    let id = site.student.file(with(boost(), json!({"ends_at": "2099-01-01"}))).await;
+    let id = site.student.file(with(boost(), json!({"ends_at": site.app.today().succ_opt()}))).await;
     let preview = site.admin.page(&format!("/requests/{id}")).await.text("main");
     assert!(
         preview.contains("Rank 6 in cpu now, and 3 after: it passes 3 jobs")
