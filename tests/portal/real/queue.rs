@@ -165,7 +165,7 @@ async fn the_previewed_rank_is_the_real_one_and_orders_are_read_back() {
     let array = slurm.submit("dave", "-a 1-4 -N8");
     await_seen(&site.admin, &array, |_| true).await;
     order(&site.admin, &format!("{array}_2"), json!({"action": "end"})).await;
-    assert_eq!(slurm.run("squeue -h -r -u dave -o %K -S K"), "1\n3\n4");
+    assert_eq!(slurm.run("squeue -h -r -u dave -o %K | sort"), "1\n3\n4");
     order(&site.admin, &array, json!({"action": "hold"})).await;
     order(&site.admin, &array, json!({"action": "end"})).await;
     order(&site.admin, &blocker, json!({"action": "end"})).await;
