@@ -90,7 +90,8 @@ CREATE TABLE clusters (
     full_rights boolean NOT NULL DEFAULT false,
     -- Changes with whatever holds its nodes, so that a process can keep that in memory.
     occupancy   uuid NOT NULL DEFAULT gen_random_uuid(),
-    -- Up to when its finished jobs have been read.
+    -- The time for which its finished jobs have been read.
+    history_from timestamptz,
     history_until timestamptz,
     -- For a cluster that Berth cannot read: what it holds, by its admins' word.
     reported    jsonb

@@ -51,6 +51,7 @@ CREATE TABLE job_history (
     PRIMARY KEY (cluster, ends_at, id)
 );
 CREATE INDEX ON job_history (login, ends_at, id);
+CREATE INDEX ON job_history (cluster, account, qos) WHERE group_id IS NULL;
 
 -- The sums of `job_history`, which outlast its rows. Months are the site's.
 CREATE TABLE monthly_use (

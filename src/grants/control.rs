@@ -174,7 +174,7 @@ fn difference(
 pub fn accepting(key: &Key, record: &Record) -> Option<&'static str> {
     let absent = record.observed == Some(Value::Absent);
     Some(match key {
-        Key::Account { .. } | Key::Qos { .. } => return None,
+        Key::Account { .. } | Key::Qos { .. } | Key::Block { .. } => return None,
         // Something else than the share's own value holds it down, such as the share's end.
         Key::Limit { .. } if record.detail.is_some() => return None,
         Key::ReservationUser { .. } if !absent => "Accepting lets them stay in it.",

@@ -60,10 +60,11 @@ pub enum Key {
     Boost {
         job: JobId,
     },
-    /// A restricted person's seat in an account whose members are not Berth's.
+    /// How many jobs a restricted person's seat may submit.
     Block {
         account: Name,
         login: Name,
+        partition: Option<Name>,
     },
     Order {
         order: crate::values::OrderId,
@@ -266,7 +267,7 @@ impl fmt::Display for Key {
             Self::Reservation { name } => write!(f, "Reservation {name}"),
             Self::ReservationUser { name, login } => write!(f, "User {login} of reservation {name}"),
             Self::Boost { job } => write!(f, "Boost of job {job}"),
-            Self::Block { account, login } => write!(f, "Restriction of {login} in account {account}"),
+            Self::Block { account, login, .. } => write!(f, "Restriction of {login} in account {account}"),
             Self::Order { order } => write!(f, "Order {order} on a job"),
         }
     }

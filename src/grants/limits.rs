@@ -83,7 +83,7 @@ pub fn targets(scene: &Scene) -> Vec<Target> {
             claims.entry((place, resource.clone())).or_default().exceptions.insert(grant.id, limit);
         }
     }
-    for place in super::restrictions::places(scene).flat_map(|(account, login)| seats(scene, account, login)) {
+    for place in super::restrictions::places(scene) {
         claims.entry((place, Resource::Jobs)).or_default().cap = Some((0, super::restrictions::WHY.into()));
     }
     // A limit that nothing asks for any more may still have to be put back.

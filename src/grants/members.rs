@@ -6,6 +6,7 @@ use super::accounts::Scene;
 use super::field::{Key, Obstacle, Standing, Target, Value};
 use super::limits::Place;
 use super::record::{Record, Records, Status};
+use super::restrictions::is_blocked_anyway;
 use super::standing::StandingShare;
 use crate::scheduler::{Seat, Step};
 use crate::values::{Name, Time};
@@ -64,7 +65,14 @@ fn target(scene: &Scene, account: &Name, login: &Name, share: Option<&StandingSh
     let key = Key::Member { account: account.clone(), login: login.clone() };
     let observed = match scene.seats(account, login) {
         None => Value::Absent,
-        Some(seats) if seats.iter().all(|seat| seat.blocked) => Value::Blocked,
+        // A restriction's block is not the membership's, except that it serves a leaver as well.
+        Some(seats)
+            if seats.iter().all(|seat| {
+                if share.is_some() { is_blocked_anyway(scene, account, login, seat) } else { seat.blocked }
+            }) =>
+        {
+            Value::Blocked
+        }
         Some(_) => Value::Present,
     };
     let (record, previous) = (scene.records.get(&key), scene.previous_standing(&key));
@@ -77,15 +85,7 @@ fn target(scene: &Scene, account: &Name, login: &Name, share: Option<&StandingSh
     // Deleting a person's last association would delete the person.
     let is_kept = standing.value == Value::Absent
         && (refuge == Some(account) || has_settings_made_by_hand(scene, account, login));
-    // Lifting a restriction must not lift a block that was there before it.
-    let restriction = scene.previous_standing(&Key::Block { account: account.clone(), login: login.clone() });
-    let is_berths_block = record.is_some_and(Record::is_owned) && !is_blocked_by_hand
-        || restriction.is_some_and(|before| before.value == Value::Present);
-    let is_restricted = share.is_some()
-        && scene.restricted.contains_key(login)
-        && !scene.is_protected(login)
-        && (observed != Value::Blocked || is_berths_block);
-    let wanted = if is_kept || is_restricted { Value::Blocked } else { standing.value.clone() };
+    let wanted = if is_kept { Value::Blocked } else { standing.value.clone() };
 
     let (logins, mut steps) = (vec![login.clone()], Vec::new());
     let qos = share.and_then(|share| share.qos.as_ref());

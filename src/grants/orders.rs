@@ -49,11 +49,12 @@ pub async fn look(app: &App, cluster: &str, scheduler: &dyn Scheduler, records: 
         let (key, part, change) = (Key::Order { order: order.id }, order.job.0, order.change.0);
         let theirs = jobs.iter().filter(|job| job.owner == *order.login && part.includes(job)).collect_vec();
         let record = records.get(&key);
-        let was_sent = record.is_some_and(|record| record.sent.is_some());
+        let runs_since =
+            record.is_some_and(|record| record.delivered_at.is_some()) && theirs.iter().any(|job| !job.finished);
         let failure = match (is_done(change, &theirs), record.filter(|record| record.attempts >= MOST_ATTEMPTS)) {
             (Ok(true), _) => None,
             // A job that is released or raised can start before it is read back.
-            (Err(_), _) if was_sent && matches!(change, JobChange::Release | JobChange::Priority(_)) => None,
+            (Err(_), _) if runs_since && matches!(change, JobChange::Release | JobChange::Priority(_)) => None,
             (Err(why), _) => Some(why),
             (_, Some(record)) => Some(record.detail.clone().unwrap_or_default()),
             _ => {

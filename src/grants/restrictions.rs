@@ -1,6 +1,6 @@
 //! Restricted people. Each of their seats is blocked and allows 0 jobs, as a QOS can override either one alone.
 //!
-//! `members` blocks the seats that Berth manages, and `limits` caps them all. This blocks the others.
+//! This has the blocks, and `limits` the caps.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,9 +8,11 @@ use sqlx::PgExecutor;
 
 use super::accounts::Scene;
 use super::field::{Key, Standing, Target, Value};
+use super::limits::Place;
 use crate::error::Result;
-use crate::scheduler::Step;
-use crate::values::{Name, Time};
+use crate::scheduler::{Measure, Seat, Step};
+use crate::values::{Name, Resource, Time};
+use itertools::Itertools;
 
 pub const WHY: &str = "Its holder is restricted from submitting jobs, and that beats any grant.";
 
@@ -25,42 +27,58 @@ pub async fn load(db: impl PgExecutor<'_>, now: Time) -> Result<Restricted> {
     Ok(rows.fetch_all(db).await?.into_iter().map(|row| (row.cluster_login, row.ends_at)).collect())
 }
 
-/// Each restricted person's accounts.
-pub fn places<'a>(scene: &'a Scene) -> impl Iterator<Item = (&'a Name, &'a Name)> {
+/// Each restricted person's seats.
+pub fn places(scene: &Scene) -> Vec<Place> {
     let logins = scene.restricted.keys().filter(|login| !scene.is_protected(login));
-    logins.flat_map(|login| {
+    let all = logins.cartesian_product(scene.seen.accounts.keys()).flat_map(|(login, account)| {
         scene
-            .seen
-            .accounts
-            .iter()
-            .filter(move |(_, seen)| seen.members.contains_key(login))
-            .map(move |(account, _)| (account, login))
-    })
+            .seats(account, login)
+            .into_iter()
+            .flatten()
+            .map(move |seat| Place::seat(account, login, seat.partition.clone()))
+    });
+    all.collect()
 }
 
+fn key(account: &Name, login: &Name, seat: &Seat) -> Key {
+    Key::Block { account: account.clone(), login: login.clone(), partition: seat.partition.clone() }
+}
+
+/// Whether a seat would be blocked with no restriction.
+pub fn is_blocked_anyway(scene: &Scene, account: &Name, login: &Name, seat: &Seat) -> bool {
+    scene.previous_standing(&key(account, login, seat)).map_or(seat.blocked, |before| before.value == Value::Blocked)
+}
+
+/// `members` are the membership targets. A block that one of them wants outlasts the restriction.
 pub fn targets(scene: &Scene, members: &[Target]) -> Vec<Target> {
-    let earlier = scene
-        .records
-        .keys()
-        .filter_map(|key| if let Key::Block { account, login } = key { Some((account, login)) } else { None });
-    let target = |(account, login): (&Name, &Name)| {
+    let earlier = scene.records.keys().filter_map(|key| match key {
+        Key::Block { account, login, partition } => Some(Place::seat(account, login, partition.clone())),
+        _ => None,
+    });
+    let target = |Place { account, login, partition, .. }: Place| {
+        let login = login?;
+        let seat = scene.seats(&account, &login)?.iter().find(|seat| seat.partition == partition)?;
+        let (key, is_restricted) = (key(&account, &login, seat), scene.restricted.contains_key(&login));
+        let own_cap = seat.other_limits.iter().find(|limit| limit.measure == Measure::Amount(Resource::Jobs));
+        let observed = if seat.blocked { Value::Blocked } else { Value::of(own_cap.map(|limit| limit.value)) };
+        let mut standing = Standing::next(scene.previous_standing(&key), None, &observed, Value::Absent);
+
         let member = Key::Member { account: account.clone(), login: login.clone() };
-        let seats = scene.seats(account, login).filter(|_| !members.iter().any(|target| target.key == member))?;
-        let (key, is_restricted) =
-            (Key::Block { account: account.clone(), login: login.clone() }, scene.restricted.contains_key(login));
-        let observed = if seats.iter().all(|seat| seat.blocked) { Value::Blocked } else { Value::Present };
-        let standing = Standing::next(scene.previous_standing(&key), None, &observed, Value::Present);
-        let wanted = if is_restricted { Value::Blocked } else { standing.value.clone() };
-        let step = Step::BlockMembers {
-            account: account.clone(),
-            logins: vec![login.clone()],
-            blocked: wanted == Value::Blocked,
-        };
+        let member = members.iter().find(|target| target.key == member && target.obstacle.is_none());
+        let is_leaving =
+            member.and_then(|target| target.standing.as_ref()).is_some_and(|own| own.value == Value::Absent);
+        // A leaver's block is Berth's own, and goes if they are added again.
+        if is_leaving && standing.value == Value::Blocked {
+            standing.value = Value::Absent;
+        }
+        let wanted = if is_restricted || is_leaving { Value::Blocked } else { standing.value.clone() };
+        let jobs = if wanted == Value::Blocked { Some(0) } else { wanted.amount() };
+        let step = Step::CapSubmissions { account, login, partition, jobs };
         Some(Target {
             standing: Some(standing),
             release: !is_restricted,
             ..Target::new(key, wanted, observed, vec![step])
         })
     };
-    places(scene).chain(earlier).collect::<BTreeSet<_>>().into_iter().filter_map(target).collect()
+    places(scene).into_iter().chain(earlier).collect::<BTreeSet<_>>().into_iter().filter_map(target).collect()
 }

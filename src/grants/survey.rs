@@ -76,6 +76,7 @@ impl<'a> Survey<'a> {
             Lane::Boosts => self.boosts(&facts, records).await?,
             Lane::Survey => self.nodes_and_queue(&facts).await?,
             Lane::Orders => orders::look(self.app, self.cluster.name(), &*self.scheduler, records).await?,
+            Lane::History if !self.cluster.settings.is_readable() => View::empty(self.app.now()),
             Lane::History => {
                 for window in jobs::history::unread(self.app, self.cluster.name()).await? {
                     jobs::history::store(
@@ -112,7 +113,11 @@ impl<'a> Survey<'a> {
         let (scheduler, name) = (&self.scheduler, self.cluster.name());
         let (nodes, jobs) = tokio::try_join!(scheduler.nodes(), scheduler.jobs(None))?;
         let has_factors = facts.ranks_by_points && jobs.iter().any(|job| job.waiting);
-        let (at, factors) = (self.app.now(), if has_factors { scheduler.factors().await? } else { BTreeMap::new() });
+        let (at, factors) = (self.app.now(), if has_factors { scheduler.factors().await } else { Ok(BTreeMap::new()) });
+        // Only the split of each priority is lost with them, so the rest goes on.
+        let factors = factors
+            .inspect_err(|refusal| tracing::warn!(cluster = name, "cannot read priorities: {refusal}"))
+            .unwrap_or_default();
         let mut tx = self.app.db.begin().await?;
         jobs::store(&mut tx, self.cluster, jobs::Seen { at, facts, nodes: &nodes, jobs: &jobs, factors: &factors })
             .await?;

@@ -46,7 +46,7 @@ pub fn moves<'a>(covered: &[&'a (Job, Standing)], levels: &[Level], level: usize
 
 impl Move<'_> {
     pub fn helps(&self) -> bool {
-        self.passed > 0 && !self.is_next && self.job.wait.is_for_nodes()
+        self.passed > 0 && !self.is_next && self.job.wait.is_for_its_turn()
     }
 
     pub fn words(&self) -> String {

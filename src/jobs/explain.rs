@@ -59,6 +59,7 @@ pub struct Case<'a> {
     pub standing: &'a Standing,
     /// The share that it runs in, if its owner is a member.
     pub share: Option<&'a Name>,
+    pub is_restricted: bool,
     pub bounds: &'a [Bound],
     pub facts: &'a Facts,
     pub levels: &'a [Level],
@@ -241,6 +242,7 @@ impl Case<'_> {
             .min_by_key(|(place, _)| **place)
             .filter(|(place, _)| **place < rank.place);
         match (best, self.share) {
+            _ if self.is_restricted => no("Its owner's access is restricted."),
             _ if rank.is_next => no("No job ahead of it waits for these nodes, so it is next."),
             _ if self.facts.flaws.iter().any(|flaw| flaw.spoils == Lever::Boosts) => {
                 no("This cluster's settings give a boost no effect.")

@@ -40,15 +40,25 @@ struct Row<'a> {
     group_id: Option<GroupId>,
 }
 
-/// A job that is known already is not counted again.
+/// A job that is known already is not counted again. One from before its account was a share counts once it is.
 pub async fn store(app: &App, cluster: &str, jobs: &[FinishedJob], read: Window) -> Result<()> {
     let mut tx = app.db.begin().await?;
     let lineage = Lineage::load(&mut tx, cluster).await?;
-    for part in jobs.chunks(ROWS_PER_STATEMENT) {
+    let unclaimed =
+        sqlx::query!("SELECT DISTINCT account, qos FROM job_history WHERE cluster = $1 AND group_id IS NULL", cluster);
+    let claims = unclaimed.fetch_all(&mut *tx).await?.into_iter().filter_map(|row| {
+        Some(serde_json::json!({"group_id": lineage.group(&row.account, &row.qos)?, "cluster": cluster, "account": row.account, "qos": row.qos}))
+    });
+    let claims = claims.collect_vec();
+    let parts = jobs.chunks(ROWS_PER_STATEMENT).map(|part| (part, &[][..]));
+    for (part, claims) in parts.chain((!claims.is_empty()).then_some((&[][..], &claims[..]))) {
         let rows =
             part.iter().map(|job| Row { job, cluster, group_id: lineage.group(&job.account, &job.qos) }).collect_vec();
         sqlx::query!(
-            "WITH new AS (INSERT INTO job_history SELECT * FROM jsonb_populate_recordset(NULL::job_history, $1) ON CONFLICT DO NOTHING RETURNING *)
+            "WITH added AS (INSERT INTO job_history SELECT * FROM jsonb_populate_recordset(NULL::job_history, $1) ON CONFLICT DO NOTHING RETURNING *),
+                  claimed AS (UPDATE job_history j SET group_id = c.group_id FROM jsonb_populate_recordset(NULL::job_history, $3) c
+                              WHERE $3 <> '[]' AND j.group_id IS NULL AND (j.cluster, j.account, j.qos) = (c.cluster, c.account, c.qos) RETURNING j.*),
+                  new AS (TABLE added UNION ALL TABLE claimed)
              INSERT INTO monthly_use AS old SELECT month::date, group_id, sum(cores * hours), sum(gpus * hours)
              FROM new, generate_series(date_trunc('month', starts_at AT TIME ZONE $2), ends_at AT TIME ZONE $2, '1 month') month,
                   date_part('epoch', least(ends_at, (month + '1 month') AT TIME ZONE $2) - greatest(starts_at, month AT TIME ZONE $2)) seconds,
@@ -57,6 +67,7 @@ pub async fn store(app: &App, cluster: &str, jobs: &[FinishedJob], read: Window)
              ON CONFLICT (month, group_id) DO UPDATE SET core_hours = old.core_hours + excluded.core_hours, gpu_hours = old.gpu_hours + excluded.gpu_hours",
             Json(rows) as _,
             app.zone().name(),
+            Json(claims) as _,
         )
         .execute(&mut *tx)
         .await?;
@@ -64,8 +75,13 @@ pub async fn store(app: &App, cluster: &str, jobs: &[FinishedJob], read: Window)
     sqlx::query!("DELETE FROM job_history WHERE cluster = $1 AND ends_at < $2", cluster, read.starts_at - KEPT_FOR)
         .execute(&mut *tx)
         .await?;
-    sqlx::query!("UPDATE clusters SET history_until = $2 WHERE name = $1", cluster, read.ends_at)
-        .execute(&mut *tx)
-        .await?;
+    sqlx::query!(
+        "UPDATE clusters SET history_from = least(history_from, $3), history_until = $2 WHERE name = $1",
+        cluster,
+        read.ends_at,
+        read.starts_at
+    )
+    .execute(&mut *tx)
+    .await?;
     Ok(tx.commit().await?)
 }

@@ -20,7 +20,7 @@ pub struct Opening {
 }
 
 /// A job is taken to be spread evenly over its nodes.
-pub fn per_node(size: &Amounts, nodes: u64) -> Amounts {
+fn per_node(size: &Amounts, nodes: u64) -> Amounts {
     size.iter().map(|(resource, amount)| (resource.clone(), amount.div_ceil(nodes.max(1)))).collect()
 }
 

@@ -72,7 +72,7 @@ pub fn in_words(change: &JobChange, job: &JobPart) -> String {
 
 /// What `actor` can do to a job as it stands.
 pub fn actions(actor: &Actor, queued @ Queued { job, is_own, .. }: &Queued) -> Vec<Action> {
-    let is_held = job.waiting && matches!(job.wait, Wait::HeldByOwner | Wait::HeldByAdmin);
+    let is_held = job.is_held();
     let (is_free, is_admin) = (job.waiting && !is_held, actor.is_admin());
     // A nice value below 0 is a boost, and is not the owner's to change.
     let may_lower = *is_own && actor.may_write() && job.nice >= 0 && !queued.has_fixed_priority();

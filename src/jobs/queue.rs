@@ -151,6 +151,7 @@ async fn load(
 ) -> Result<Vec<Queued>> {
     let rows = sqlx::query!(
         r#"SELECT j.place, j.job, j.standing, j.is_lingering, u.id AS "user?", u.login AS "login?", u.name AS "name?",
+                  ($3 OR u.id = $5) AND EXISTS (SELECT FROM restrictions WHERE user_id = u.id AND NOT is_closed) AS is_restricted,
                   (SELECT s.name FROM share_members m JOIN shares s ON s.id = m.share_id
                    WHERE j.is_waiting AND m.user_id = u.id AND s.cluster = $1 AND s.account = j.account LIMIT 1) AS "share: Name"
            FROM seen_jobs j LEFT JOIN users u ON u.cluster_login = j.login COLLATE "default"
@@ -164,7 +165,8 @@ async fn load(
     let (mut explainer, mut jobs) = (Explainer::new(cluster, overview, actor.zone), Vec::new());
     for row in rows.fetch_all(&mut *db).await? {
         let (job, standing) = (row.job.0, row.standing.0);
-        let explanation = explainer.explain(db, &job, &standing, row.share.as_ref()).await?;
+        let explanation =
+            explainer.explain(db, &job, &standing, row.share.as_ref(), row.is_restricted == Some(true)).await?;
         let (person, is_own) = (row.login.zip(row.name), row.user == Some(actor.id));
         jobs.push(Queued {
             place: row.place,
@@ -204,6 +206,7 @@ impl<'a> Explainer<'a> {
         job: &Job,
         standing: &Standing,
         share: Option<&Name>,
+        is_restricted: bool,
     ) -> Result<Explanation> {
         let Overview { facts, summary, read_at, .. } = self.overview;
         let mut bounds = &Vec::new();
@@ -221,6 +224,7 @@ impl<'a> Explainer<'a> {
             job,
             standing,
             share,
+            is_restricted,
             bounds,
             facts,
             levels: &self.levels,

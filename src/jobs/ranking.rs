@@ -53,7 +53,11 @@ pub fn boosted(job: &Job, factors: Option<&Factors>, points: u64) -> Order {
 }
 
 fn lines_of(job: &Job) -> impl Iterator<Item = &str> {
-    job.reservation.as_deref().unwrap_or(&job.partition).split(',').filter(|_| job.waiting && job.wait.is_ranked())
+    job.reservation
+        .as_deref()
+        .unwrap_or(&job.partition)
+        .split(',')
+        .filter(|_| job.waiting && job.wait.is_ranked() && !job.is_held())
 }
 
 #[derive(Default)]

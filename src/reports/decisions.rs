@@ -71,8 +71,10 @@ pub async fn register(app: &App, scope: &Scope) -> Result<Table> {
     let rows = sqlx::query!(
         r#"SELECT g.request_id, (SELECT name FROM groups WHERE id = r.group_id) AS "group!", s.name AS share, g.ask, o.name AS owner, g.starts_at,
                   least(g.ends_at, g.ended_at) AS "ends_at!", coalesce(r.before_amendment ->> 'reason', r.reason) AS "reason!",
-                  ARRAY(SELECT u.name FROM approvals a JOIN users u ON u.id = a.approver_id JOIN requests d ON d.id = a.request_id
-                        WHERE d.id = coalesce(g.linked_to, g.request_id) AND (d.before_amendment IS NULL OR a.revision <= (d.before_amendment -> 'revision')::integer)
+                  ARRAY(SELECT u.name FROM approvals a JOIN users u ON u.id = a.approver_id 
+                        WHERE (a.request_id, a.revision) = (
+                            SELECT d.id, max(last.revision) FROM requests d JOIN approvals last ON last.request_id = d.id
+                            WHERE d.id = coalesce(g.linked_to, g.request_id) AND last.revision <= coalesce((d.before_amendment -> 'revision')::integer, d.revision) GROUP BY d.id)
                         GROUP BY u.id ORDER BY min(a.at), min(a.step)) AS "approvers!"
            FROM grants g JOIN requests r ON r.id = g.request_id JOIN shares s ON s.id = g.share_id JOIN users o ON o.id = g.owner_id
            WHERE g.kind = 'exception' AND least(g.ends_at, g.ended_at) > greatest($1, g.starts_at) AND g.starts_at < $2 AND ($3::bigint[] IS NULL OR r.group_id = ANY($3))

@@ -6,13 +6,19 @@ use crate::error::Result;
 
 pub async fn used(app: &App, scope: &Scope) -> Result<Table> {
     let rows = sqlx::query!(
-        r#"SELECT u.month, g.name, u.core_hours, u.gpu_hours, e.cores * hours AS entitled_cores, e.gpus * hours AS entitled_gpus
-           FROM monthly_use u JOIN groups g ON g.id = u.group_id
-           LEFT JOIN (SELECT s.group_id, sum((s.entitlement -> 'cores')::float8) AS cores, sum((s.entitlement -> 'gpus')::float8) AS gpus
-                      FROM shares s LEFT JOIN shares p ON p.id = s.parent_id AND p.group_id = s.group_id AND p.entitlement <> '{}'
-                      WHERE p.id IS NULL AND ($3::bigint[] IS NULL OR s.group_id = ANY($3)) GROUP BY 1) e USING (group_id),
-                LATERAL (SELECT date_part('epoch', least($5, (month + interval '1 month') AT TIME ZONE $4) - month::timestamp AT TIME ZONE $4) / 3600 AS hours) length
-           WHERE month BETWEEN $1 AND $2 AND ($3 IS NULL OR u.group_id = ANY($3)) ORDER BY month DESC, u.core_hours DESC, g.name"#,
+        r#"WITH RECURSIVE below (id, group_id, is_counted) AS (
+               -- An entitlement inside another of the same group is part of that one.
+               SELECT id, group_id, entitlement <> '{}' FROM shares s WHERE ($3::bigint[] IS NULL OR group_id = ANY($3))
+                   AND NOT EXISTS (SELECT FROM shares WHERE id = s.parent_id AND group_id = s.group_id)
+               UNION SELECT s.id, s.group_id, s.entitlement <> '{}' FROM below b JOIN shares s ON (s.parent_id, s.group_id) = (b.id, b.group_id) WHERE NOT b.is_counted),
+           entitled AS (
+               SELECT month::date, s.group_id, sum((s.entitlement -> 'cores')::float8 * hours) AS cores, sum((s.entitlement -> 'gpus')::float8 * hours) AS gpus
+               FROM below b JOIN shares s USING (id) JOIN clusters c ON c.name = s.cluster, generate_series($1::date::timestamp, $2::date::timestamp, '1 month') month,
+                    LATERAL (SELECT date_part('epoch', least($5, s.ends_at, (month + '1 month') AT TIME ZONE $4) - greatest(c.history_from, s.starts_at, month AT TIME ZONE $4)) / 3600 AS hours) length
+               WHERE b.is_counted AND c.history_from IS NOT NULL AND hours > 0 GROUP BY 1, 2)
+           SELECT month AS "month!", g.name AS "name!", coalesce(u.core_hours, 0) AS "core_hours!", coalesce(u.gpu_hours, 0) AS "gpu_hours!", e.cores AS entitled_cores, e.gpus AS entitled_gpus
+           FROM (SELECT * FROM monthly_use WHERE month BETWEEN $1 AND $2 AND ($3 IS NULL OR group_id = ANY($3))) u
+           FULL JOIN entitled e USING (month, group_id) JOIN groups g ON g.id = group_id ORDER BY 1 DESC, 3 DESC, 2"#,
         scope.first,
         scope.last,
         scope.groups.as_deref(),
@@ -25,7 +31,7 @@ pub async fn used(app: &App, scope: &Scope) -> Result<Table> {
         [Cell::month(row.month), Cell::Text(row.name)].into_iter().chain(hours).collect()
     });
     Ok(Table {
-        method: "The hours for which finished jobs held cores and GPUs, against the group's present entitlement over the month so far. A job counts once it has ended.",
+        method: "The hours for which finished jobs held cores and GPUs, against the group's present entitlement over the part of the month that is on record. A job counts once it has ended.",
         columns: &[
             ("month", "Month"),
             ("group", "Group"),

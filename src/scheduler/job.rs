@@ -90,9 +90,14 @@ impl Wait {
             || self.is_for_nodes()
     }
 
+    /// A better place in the order could make it start sooner.
+    pub fn is_for_its_turn(&self) -> bool {
+        matches!(self, Self::NotConsidered | Self::Priority | Self::Resources)
+    }
+
     /// Nothing but nodes, and the jobs ahead of it, keeps it from starting.
     pub fn is_for_nodes(&self) -> bool {
-        matches!(self, Self::NotConsidered | Self::Priority | Self::Resources | Self::NodesUnavailable)
+        self.is_for_its_turn() || *self == Self::NodesUnavailable
     }
 }
 
@@ -146,6 +151,11 @@ impl Job {
 
     pub fn part(&self) -> JobPart {
         JobPart { array: self.array, tasks: self.tasks.clone() }
+    }
+
+    /// Whatever the reason given: the scheduler also holds jobs by itself.
+    pub fn is_held(&self) -> bool {
+        self.waiting && self.priority == 0
     }
 
     /// How many jobs this stands for.

@@ -81,6 +81,13 @@ pub enum Step {
         logins: Vec<Name>,
         blocked: bool,
     },
+    /// The setting behind one seat's block: 0 blocks it.
+    CapSubmissions {
+        account: Name,
+        login: Name,
+        partition: Option<Name>,
+        jobs: Option<u64>,
+    },
     SetDefaultAccount {
         account: Name,
         logins: Vec<Name>,
@@ -158,6 +165,7 @@ impl Step {
             Self::SetFairShare { .. } | Self::SetJobsPerPerson { .. } | Self::ChangeJob { .. } => 1,
             Self::AddMembers { .. } | Self::AdmitUser { .. } => 2,
             Self::BlockMembers { .. }
+            | Self::CapSubmissions { .. }
             | Self::DetachJobs { .. }
             | Self::DetachTasks { .. }
             | Self::SetMemberQos { .. } => 3,

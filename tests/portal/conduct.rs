@@ -117,7 +117,28 @@ async fn repeated_violations_prompt_a_restriction_that_beats_grants_and_ends_on_
 
     site.admin.post("/users/carol/restriction", with(restriction, json!({"ends_at": "2027-04-01"}))).await.ok();
     site.settle().await;
+    site.admin.patch("/shares/students", json!({"members_from_scheduler": true})).await.ok();
+    site.settle().await;
     site.admin.submit("/conduct/carol/lift", &[]).await.redirect();
     site.settle().await;
     assert_eq!(standing(), before);
+}
+
+#[tokio::test]
+async fn leaving_and_joining_during_a_restriction_end_as_they_would_without_it() {
+    let site = Site::lab().await;
+    let is_blocked = |login: &str| site.cluster().accounts.accounts["students"].members[login][0].blocked;
+    for login in ["carol", "dave"] {
+        site.admin
+            .post(&format!("/users/{login}/restriction"), json!({"ends_at": "2027-03-04", "reason": "Misuse"}))
+            .await
+            .ok();
+    }
+    for members in [json!(["carol", "dave"]), json!([]), json!(["carol"])] {
+        site.admin.patch("/shares/students", json!({"members": members})).await.ok();
+        site.settle().await;
+        assert_eq!((["carol", "dave"].map(is_blocked), site.differences().await), ([true; 2], vec![]), "{members}");
+    }
+    site.travel("2027-03-05T00:00").await;
+    assert_eq!((["carol", "dave"].map(is_blocked), site.differences().await), ([false, true], vec![]));
 }

@@ -21,10 +21,19 @@ async fn use_is_split_at_the_sites_midnight_and_counted_once() {
     let row = |month, cores, entitled, gpus| json!({"month": month, "group": "Lab", "core_hours": cores, "entitled_core_hours": entitled, "gpu_hours": gpus, "entitled_gpu_hours": null});
     // March has 743 hours there.
     assert_eq!(
-        rows(&site.student, "use").await,
+        rows(&site.student, "use?from=2027-03").await,
         json!([row("2027-04", 16.0, 30.0, 2.0), row("2027-03", 24.0, 7430.0, 3.0)])
     );
     assert_eq!(rows(&site.auditor, "use?from=2027-3&to=2027/03&group=public").await[0]["core_hours"], 8.0);
+    site.cluster().finished.push(finished(3, "zed", "later", "2027-04-01T01:10:00Z", 1));
+    site.travel("2027-04-01T03:20").await;
+    site.admin.post("/shares", json!({"name": "later", "group": "Public"})).await.ok();
+    site.travel("2027-04-01T09:00").await;
+    assert_eq!(
+        rows(&site.admin, "use?from=2027-04&group=Public").await[0]["core_hours"],
+        8.0,
+        "a new share gets its past"
+    );
     site.student.get("/reports/use?group=Public").await.invalid("group", "no group");
     site.student.get("/reports/use?from=March").await.invalid("from", "like 2027-03");
     assert_eq!(

@@ -23,7 +23,8 @@ fn broken<'a>(spec: &JobSpec, membership: &'a Membership) -> Option<&'a Bound> {
     membership.bounds.iter().find(|bound| need(spec, bound) > bound.limit.value)
 }
 
-pub fn fit(spec: &mut JobSpec, memberships: &[Membership], verdict: &mut Verdict) {
+/// `node_cores` are those of the smallest node that it could get.
+pub fn fit(spec: &mut JobSpec, memberships: &[Membership], node_cores: u64, verdict: &mut Verdict) {
     let Some(membership) = account(spec, memberships, verdict) else { return };
     if let Some((only, named)) =
         membership.only_qos.as_deref().zip(spec.qos.as_deref()).filter(|(only, named)| only != named)
@@ -42,6 +43,13 @@ pub fn fit(spec: &mut JobSpec, memberships: &[Membership], verdict: &mut Verdict
             verdict.findings.push(Finding { is_fault: true, text, remedy: Remedy::raising(bound, asked) });
             reduce(spec, &bound.limit.measure, bound.limit.value);
         }
+    }
+    let whole = spec.size.nodes.unwrap_or(1) * node_cores;
+    let is_short =
+        |bound: &&Bound| bound.limit.measure == Measure::Amount(Resource::Cores) && bound.limit.value < whole;
+    if let Some(bound) = membership.bounds.iter().find(is_short).filter(|_| spec.size.is_exclusive) {
+        verdict.fault(format!("With its nodes to itself it takes {}, but {}.", count(whole, "core"), bound.words()));
+        spec.size.is_exclusive = false;
     }
     number_of_jobs(spec, membership, verdict);
     let holding =

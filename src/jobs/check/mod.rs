@@ -83,7 +83,13 @@ pub async fn check(app: &App, actor: &Actor, cluster: &Cluster, login: &str, tex
     let (mut spec, nodes) = (asked.clone(), capacity::load(db, app, cluster.name()).await?);
     queues::fit(&mut spec, &facts, &nodes.nodes, &mut verdict);
     let memberships = memberships(db, cluster.name(), &login, &facts, &spec).await?;
-    limits::fit(&mut spec, &memberships, &mut verdict);
+    let in_partition = nodes
+        .nodes
+        .iter()
+        .filter(|node| queues::chosen(&spec, &facts).is_some_and(|queue| node.partitions.contains(&queue.name)));
+    let node_cores =
+        in_partition.filter_map(|node| node.hardware.get(&crate::values::Resource::Cores)).min().unwrap_or(0);
+    limits::fit(&mut spec, &memberships, node_cores, &mut verdict);
     if spec.size.gpus > 1 && !evidence::latest(db, &login, None, None, None).await?.iter().any(uses_a_gpu_well) {
         verdict.advise(format!(
             "It asks for {}, and none of your latest jobs shows that one is kept busy. Run it on one GPU first: more help only a program that fills one.",
@@ -94,7 +100,7 @@ pub async fn check(app: &App, actor: &Actor, cluster: &Cluster, login: &str, tex
         verdict.advise("It starts several programs side by side. If they are independent, submit each as a job of its own, or as an array: each then starts sooner, and frees its cores when it ends.");
     }
     if spec != asked || !script.slips.is_empty() {
-        script.change(&asked, &spec);
+        script.change(&spec);
         verdict.directives = script.directives();
     }
     Ok(verdict)

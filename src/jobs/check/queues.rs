@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::Verdict;
 use crate::capacity::KnownNode;
-use crate::jobs::openings::per_node;
+
 use crate::scheduler::script::{JobSpec, Size};
 use crate::scheduler::{Facts, Measure, Queue};
 use crate::values::text::{count, excerpt, list};
@@ -39,6 +39,9 @@ pub fn reduce(spec: &mut JobSpec, measure: &Measure, most: u64) {
         Measure::Amount(Resource::Cores) => {
             let each = (size.cores / size.tasks.max(1)).clamp(1, most.max(1));
             size.tasks = (most / each).max(1);
+            if size.memory_follows_cores() {
+                size.memory_mib = size.memory_mib.map(|all| all / size.cores.max(1) * size.tasks * each);
+            }
             (size.cores, size.nodes) = (size.tasks * each, size.nodes.map(|nodes| nodes.min(size.tasks)));
         }
         Measure::Nodes => {
@@ -80,9 +83,14 @@ pub fn fit(spec: &mut JobSpec, facts: &Facts, nodes: &[KnownNode], verdict: &mut
     }
     // Unless it says how many nodes, its tasks may be spread out.
     let spread = spec.size.nodes.unwrap_or(spec.size.tasks.min(most_nodes)).max(1);
-    for (resource, asked) in
-        per_node(&amounts(&spec.size), spread).iter().filter(|(resource, _)| !matches!(resource, Resource::GpuType(_)))
-    {
+    let size = &spec.size;
+    for (resource, is_on_each) in [
+        (Resource::Cores, false),
+        (Resource::Memory, size.memory_on_each_node),
+        (Resource::Gpus, size.gpus_on_each_node),
+    ] {
+        let (resource, spread) = (&resource, if is_on_each { 1 } else { spread });
+        let asked = amounts(&spec.size).get(resource).unwrap_or(0).div_ceil(spread);
         let suited = nodes.iter().filter(|node| spec.size.gpu_type.as_deref().is_none_or(|model| node.is_of(model)));
         let most = suited.filter_map(|node| node.hardware.get(resource)).max().unwrap_or(0);
         if asked > most {

@@ -9,6 +9,8 @@ use super::Job;
 use crate::values::Resource;
 use crate::values::text::excerpt;
 
+const MOST_IN_ALL: u64 = 1 << 36;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Dialect {
     Sbatch,
@@ -37,6 +39,15 @@ pub struct Size {
     pub gpus: u64,
     pub gpu_type: Option<String>,
     pub is_exclusive: bool,
+    /// With the number of nodes left open, these amounts are not totals, but needed on each node.
+    pub memory_on_each_node: bool,
+    pub gpus_on_each_node: bool,
+}
+
+impl Size {
+    pub fn memory_follows_cores(&self) -> bool {
+        self.nodes.is_none() && !self.memory_on_each_node && self.gpus == 0
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -174,15 +185,13 @@ impl Script {
             gpus: amount(Resource::Gpus).unwrap_or(0),
             gpu_type,
             is_exclusive: job.is_exclusive,
+            ..Size::default()
         };
         let runs = job.tasks.iter().map(|(first, last)| (u64::from(*first), u64::from(*last), 1)).collect_vec();
         let (account, partition, array) =
             (given(&job.account), given(&job.partition), (!runs.is_empty()).then_some(Array { runs, cap: None }));
         let mut script = Self::read("", dialect);
-        script.change(
-            &JobSpec::default(),
-            &JobSpec { account, qos: given(&job.qos), partition, minutes: job.minutes, size, array },
-        );
+        script.change(&JobSpec { account, qos: given(&job.qos), partition, minutes: job.minutes, size, array });
         script
     }
 
@@ -190,23 +199,36 @@ impl Script {
     pub fn spec(&self) -> Result<JobSpec, String> {
         let settings = Settings(&self.settings);
         let spec = if self.dialect == Dialect::Sbatch { sbatch::spec(&settings) } else { pbs::spec(&settings) };
+        if spec.as_ref().is_ok_and(|JobSpec { size, .. }| {
+            size.cores.max(size.tasks).max(size.gpus).max(size.memory_mib.unwrap_or(0)) > MOST_IN_ALL
+        }) {
+            return Err("It asks for more than any cluster has. Check its numbers and their units.".into());
+        }
         spec.map_err(|(name, example)| {
             let value = excerpt(settings.get(name).unwrap_or_default(), 40);
             format!("Berth cannot read “{value}” as the value of {name}. Write it like {example}.")
         })
     }
 
-    /// Rewrites the settings in which `new` differs from `old`, and keeps all others.
-    pub fn change(&mut self, old: &JobSpec, new: &JobSpec) {
-        let write = |spec| if self.dialect == Dialect::Sbatch { sbatch::write(spec) } else { pbs::write(spec) };
-        for ((names, before), (_, after)) in
-            write(old).into_iter().zip(write(new)).filter(|(before, after)| before.1 != after.1)
-        {
-            let is_replaced =
-                |(name, _): &Setting| names.contains(&name.as_str()) || before.iter().any(|(own, _)| own == name);
+    /// Rewrites the settings that do not say what `new` does, and keeps all others.
+    pub fn change(&mut self, new: &JobSpec) {
+        let write = if self.dialect == Dialect::Sbatch { sbatch::write } else { pbs::write };
+        let wanted = write(new).into_iter().enumerate().collect_vec();
+        // Twice, as cores, memory and GPUs can each be given in terms of the others.
+        for (index, (names, after)) in wanted.iter().chain(&wanted) {
+            if write(&self.spec().unwrap_or_default())[*index].1 == *after {
+                continue;
+            }
+            let is_replaced = |(name, _): &Setting| names.contains(&name.as_str());
             let at = self.settings.iter().position(is_replaced).unwrap_or(self.settings.len());
+            let kept = self
+                .settings
+                .iter()
+                .filter(|setting| is_replaced(setting))
+                .filter_map(sbatch::other_gres)
+                .collect_vec();
             self.settings.retain(|setting| !is_replaced(setting));
-            self.settings.splice(at..at, after);
+            self.settings.splice(at..at, after.iter().cloned().chain(kept));
         }
     }
 
@@ -309,7 +331,7 @@ mod tests {
             memory_mib: Some(32_768),
             gpus: 4,
             gpu_type: Some("a100".into()),
-            is_exclusive: false,
+            ..Size::default()
         };
         let array = Some(Array { runs: vec![(1, 9, 2)], cap: Some(3) });
         let wanted = JobSpec {
@@ -330,7 +352,7 @@ mod tests {
         }
         for dialect in [Dialect::Sbatch, Dialect::Pbs] {
             let mut script = Script::read("", dialect);
-            script.change(&JobSpec::default(), &wanted);
+            script.change(&wanted);
             assert_eq!(spec(&script.directives().join("\n")), wanted);
         }
     }
@@ -349,6 +371,20 @@ mod tests {
         );
         assert!(Script::read("#SBATCH --mem=1.5G", Dialect::Sbatch).spec().unwrap_err().contains("“1.5G”"));
         assert!(Script::read("#SBATCH -N 99999999999999999999", Dialect::Sbatch).spec().is_err());
+    }
+
+    #[test]
+    fn a_correction_leaves_the_other_options_as_they_are() {
+        let mut script = Script::read(
+            "#SBATCH -n 128 --mem-per-cpu=4G --gres=gpu:a100:1,tmp:100G --exclusive=user",
+            Dialect::Sbatch,
+        );
+        let mut new = script.spec().unwrap();
+        new.size.gpu_type = None;
+        script.change(&new);
+        let options = "--ntasks=128 --mem-per-cpu=4G --gpus-per-node=1 --gres=tmp:100G --exclusive=user";
+        assert_eq!(script.directives().join(" ").replace("#SBATCH ", ""), options);
+        assert!(Script::read("#SBATCH -N 10000000 --mem=10000000T", Dialect::Sbatch).spec().is_err());
     }
 
     #[test]

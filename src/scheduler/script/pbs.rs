@@ -86,7 +86,7 @@ pub(super) fn spec(settings: &Settings) -> Result<JobSpec, Unreadable> {
 }
 
 pub(super) fn write(spec: &JobSpec) -> Vec<Aspect> {
-    let Size { nodes, tasks, cores, memory_mib, gpus, gpu_type, is_exclusive } = &spec.size;
+    let Size { nodes, tasks, cores, memory_mib, gpus, gpu_type, is_exclusive, .. } = &spec.size;
     let nodes = nodes.unwrap_or(1);
     let each =
         |key: &str, total: u64, unit: &str| (total > 0).then(|| format!(":{key}={}{unit}", (total / nodes).max(1)));

@@ -97,6 +97,7 @@ pub(super) fn spec(settings: &Settings) -> Result<JobSpec, Unreadable> {
         asked.map(|(count, kind)| (count.saturating_mul(factor), kind))
     };
     let per_task = times(settings.read("--gpus-per-task", "1", gpus)?, tasks);
+    let gpus_on_each_node = nodes.is_none() && tasks > 1 && gpus_per_node.is_some() && settings.get("--gpus").is_none();
     let (gpus, gpu_type) =
         settings.read("--gpus", "2", gpus)?.or(times(gpus_per_node, least_nodes)).or(per_task).unwrap_or_default();
     let by_gpu = settings.count("--cpus-per-gpu")?.map(|each| each.saturating_mul(gpus));
@@ -122,51 +123,47 @@ pub(super) fn spec(settings: &Settings) -> Result<JobSpec, Unreadable> {
             gpus,
             gpu_type,
             is_exclusive: settings.get("--exclusive") == Some(""),
+            memory_on_each_node: nodes.is_none() && settings.get("--mem").is_some(),
+            gpus_on_each_node,
         },
         array: settings.read("--array", "1-100%10", Array::parse)?,
     })
 }
 
 pub(super) fn write(spec: &JobSpec) -> Vec<Aspect> {
-    let Size { nodes, tasks, cores, memory_mib, gpus, gpu_type, is_exclusive } = &spec.size;
+    let size @ Size { nodes, tasks, cores, gpus, .. } = &spec.size;
     let time = spec.minutes.map(|minutes| match minutes / 1440 {
         0 => format!("{:02}:{:02}:00", minutes / 60, minutes % 60),
         days => format!("{days}-{:02}:{:02}:00", minutes / 60 % 24, minutes % 60),
     });
-    let memory = memory_mib
-        .map(|all| (all / nodes.unwrap_or(1)).max(1))
+    let (memory_name, parts) =
+        if size.memory_follows_cores() { ("--mem-per-cpu", *cores) } else { ("--mem", nodes.unwrap_or(1)) };
+    let memory = size
+        .memory_mib
+        .map(|all| (all / parts.max(1)).max(1))
         .map(|each| if each % 1024 == 0 { format!("{}G", each / 1024) } else { format!("{each}M") });
     let above_one = |count: u64| Some(count).filter(|count| *count > 1);
-    // One aspect, as cores, memory and GPUs can each be given in terms of the others.
-    let size = [
-        setting("--nodes", *nodes),
-        setting("--ntasks", above_one(*tasks)),
-        setting("--cpus-per-task", above_one(cores / tasks.max(&1))),
-        setting("--mem", memory),
-        setting("--gpus", (*gpus > 0).then(|| gpu_type.iter().map(String::clone).chain([gpus.to_string()]).join(":"))),
-        setting("--exclusive", is_exclusive.then_some("")),
-    ];
-    const SIZE: &[&str] = &[
-        "--nodes",
-        "--ntasks",
-        "--ntasks-per-node",
-        "--cpus-per-task",
-        "--cpus-per-gpu",
-        "--mem",
-        "--mem-per-cpu",
-        "--mem-per-gpu",
-        "--gres",
-        "--gpus",
-        "--gpus-per-node",
-        "--gpus-per-task",
-        "--exclusive",
-    ];
+    let cards = (*gpus > 0).then(|| size.gpu_type.iter().map(String::clone).chain([gpus.to_string()]).join(":"));
     vec![
         (&["--account"], setting("--account", spec.account.as_ref())),
         (&["--qos"], setting("--qos", spec.qos.as_ref())),
         (&["--partition"], setting("--partition", spec.partition.as_ref())),
         (&["--time"], setting("--time", time)),
-        (SIZE, size.concat()),
+        (&["--nodes"], setting("--nodes", *nodes)),
+        (GPUS, setting(if size.gpus_on_each_node { "--gpus-per-node" } else { "--gpus" }, cards)),
+        (
+            CORES,
+            [setting("--ntasks", above_one(*tasks)), setting("--cpus-per-task", above_one(cores / tasks.max(&1)))]
+                .concat(),
+        ),
+        (MEMORY, setting(memory_name, memory)),
+        (&["--exclusive"], setting("--exclusive", size.is_exclusive.then_some(""))),
         (&["--array"], setting("--array", spec.array.as_ref().map(Array::text))),
     ]
+}
+
+/// What a `--gres` asks for besides GPUs.
+pub(super) fn other_gres((name, value): &Setting) -> Option<Setting> {
+    let others = value.split(',').filter(|item| item.split(':').next() != Some("gpu")).join(",");
+    (name == "--gres" && !others.is_empty()).then(|| (name.clone(), others))
 }

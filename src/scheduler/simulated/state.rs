@@ -173,6 +173,10 @@ impl State {
             Step::BlockMembers { account, logins, blocked } => {
                 self.seats(&account, &logins)?.for_each(|seat| seat.blocked = blocked)
             }
+            Step::CapSubmissions { account, login, partition, jobs } => self
+                .seats(&account, &[login])?
+                .filter(|seat| seat.partition == partition)
+                .for_each(|seat| seat.blocked = jobs == Some(0)),
             Step::SetDefaultAccount { account, logins } => {
                 for login in logins {
                     self.accounts.people.entry(login).or_default().default_account = Some(account.clone());

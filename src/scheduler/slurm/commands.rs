@@ -60,6 +60,11 @@ pub fn words(step: &Step, cluster: &Name, boost_with: BoostWith) -> Vec<String> 
         Step::BlockMembers { account, logins, blocked } => {
             format!("{} account={account} set GrpSubmitJobs={}", modify_users(logins), number(blocked.then_some(0)))
         }
+        Step::CapSubmissions { account, login, partition, jobs } => {
+            let (users, partition) =
+                (modify_users(std::slice::from_ref(login)), partition.as_deref().unwrap_or_default());
+            format!("{users} account={account} partition={partition} set GrpSubmitJobs={}", number(*jobs))
+        }
         Step::SetDefaultAccount { account, logins } => format!("{} set DefaultAccount={account}", modify_users(logins)),
         Step::RemoveMember { account, login } => {
             format!("sacctmgr -i delete user where name={login} cluster={cluster} account={account}")

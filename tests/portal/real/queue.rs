@@ -178,7 +178,7 @@ async fn a_restricted_person_cannot_submit_anywhere_until_it_ends() {
     let slurm = Slurm::start();
     let site = slurm.lab().await;
     slurm.run(
-        "sacctmgr -i add account other; sacctmgr -i add user carol account=other MaxSubmitJobs=7
+        "sacctmgr -i add account other; sacctmgr -i add user carol account=other MaxSubmitJobs=7 GrpSubmitJobs=50
          sacctmgr -i add qos each MaxSubmitJobsPerUser=50; sacctmgr -i add qos joint GrpSubmitJobs=50; sacctmgr -i modify user carol set QOS+=each,joint",
     );
     let seats = || slurm.run("sacctmgr -nP show assoc where user=carol format=Account,GrpSubmit,MaxSubmit");
