@@ -17,10 +17,11 @@ CREATE UNLOGGED TABLE seen_jobs (
     group_id     bigint,
     is_waiting   boolean NOT NULL,
     is_lingering boolean NOT NULL,
-    job          json NOT NULL,
-    standing     json NOT NULL,
-    PRIMARY KEY (place, cluster)
+    -- JSON, as text: checking it would take a third of the time of a snapshot.
+    job          text NOT NULL,
+    standing     text NOT NULL
 );
+CREATE INDEX ON seen_jobs (place);
 CREATE INDEX ON seen_jobs (array_id);
 CREATE INDEX ON seen_jobs (login, place);
 CREATE INDEX ON seen_jobs (group_id, place);

@@ -68,8 +68,16 @@ pub fn queue(cluster: &mut State, today: Time) -> anyhow::Result<()> {
                 Amounts::from_iter(size.into_iter().filter(|(_, amount)| *amount > 0)),
             )
         });
-        let (fair_share, share_factor) =
-            (if owner == "researcher" { 3100 } else { 5600 }, if share == "vision-students" { 1600 } else { 8000 });
+        let (fair_share, share_factor) = (
+            if owner == "researcher" {
+                3100
+            } else if name == "ocean-full" {
+                9400
+            } else {
+                5600
+            },
+            if share == "vision-students" { 1600 } else { 8000 },
+        );
         cluster.factors.insert(
             JobId(id),
             Factors {

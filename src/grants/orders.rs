@@ -44,7 +44,7 @@ pub async fn look(app: &App, cluster: &str, scheduler: &dyn Scheduler, records: 
     if due.is_empty() {
         return Ok(view);
     }
-    let jobs = scheduler.jobs(Some(&due.iter().map(|order| order.login.clone()).unique().collect_vec())).await?;
+    let jobs = scheduler.tasks(&due.iter().map(|order| order.login.clone()).collect_vec()).await?;
     for order in due {
         let (key, part, change) = (Key::Order { order: order.id }, order.job.0, order.change.0);
         let theirs = jobs.iter().filter(|job| job.owner == *order.login && part.includes(job)).collect_vec();

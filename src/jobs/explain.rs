@@ -5,8 +5,8 @@ use chrono_tz::Tz;
 use serde::Serialize;
 
 use super::bounds::{Bound, Need};
-use super::openings::{self, Opening};
 use super::ranking::{Standing, is_fixed};
+use super::{Summary, openings};
 use crate::grants::Level;
 use crate::scheduler::{Facts, Job, Lever, Measure, Queue, Wait};
 use crate::values::text::{count, excerpt, grouped};
@@ -63,7 +63,7 @@ pub struct Case<'a> {
     pub bounds: &'a [Bound],
     pub facts: &'a Facts,
     pub levels: &'a [Level],
-    pub openings: &'a [(Opening, usize)],
+    pub summary: &'a Summary,
     pub read_at: Time,
     pub zone: Tz,
 }
@@ -94,9 +94,11 @@ impl Case<'_> {
             remedy: Some(Remedy::Correction),
             ..unboostable("Cannot run", why, "Submit a corrected job, and cancel this one.")
         };
-        let (queue, dependency) = (self.queue(), excerpt(job.dependency.as_deref().unwrap_or("not shown"), 200));
-        let partition =
-            queue.map_or("a partition that it names".into(), |queue| format!("the partition {}", queue.name));
+        let (queue, dependency) = (
+            self.queue(),
+            excerpt(&job.dependency.as_deref().unwrap_or("not shown").replace("(unfulfilled)", ""), 200),
+        );
+        let partition = queue.map_or("its partition".into(), |queue| format!("the partition {}", queue.name));
         let allows = |measure: Measure, most: Option<u64>| {
             most.map_or("allows".into(), |most| format!("allows, which is {}", measure.quantity(most)))
         };
@@ -105,6 +107,11 @@ impl Case<'_> {
                 "Waiting",
                 format!("The scheduler gives the reason “{}”, which Berth does not know.", excerpt(&job.reason, 200)),
                 "An admin can tell you what it means.",
+            ),
+            Wait::TooLong | Wait::TooLarge | Wait::PartitionClosed if job.partition.contains(',') => said(
+                "Waiting",
+                "One of the partitions that it names cannot take it.",
+                "It can still start in another of them, if it fits there.",
             ),
             Wait::NotConsidered => self.in_line("Just submitted", "The scheduler has not looked at it yet."),
             Wait::Priority => self.in_line("In line", "Jobs of higher priority wait for the same nodes."),
@@ -176,7 +183,12 @@ impl Case<'_> {
     }
 
     fn limited(&self, measure: &Measure) -> Explanation {
-        let need = Need { size: &self.job.size, nodes: self.job.node_count, minutes: self.job.minutes };
+        let mut size = self.job.size.clone();
+        // Until it starts, a job that wants its nodes to itself shows only the cores that it named.
+        if let Some(each) = self.summary.node_cores.get(self.job.partition.as_str()).filter(|_| self.job.is_exclusive) {
+            size.0.entry(Resource::Cores).and_modify(|cores| *cores = (each * self.job.node_count).max(*cores));
+        }
+        let need = Need { size: &size, nodes: self.job.node_count, minutes: self.job.minutes };
         let asked = |bound: &Bound| need.of(&bound.limit.measure);
         let binding = self.bounds.iter().filter(|bound| {
             bound.limit.measure.is_like(measure) && asked(bound) > 0 && bound.used + asked(bound) > bound.limit.value
@@ -243,6 +255,11 @@ impl Case<'_> {
             .filter(|(place, _)| **place < rank.place);
         match (best, self.share) {
             _ if self.is_restricted => no("Its owner's access is restricted."),
+            _ if rank.is_next && self.job.wait == Wait::Priority => (
+                "They are in another partition, or have just started, so Berth cannot tell what a boost would gain."
+                    .into(),
+                None,
+            ),
             _ if rank.is_next => no("No job ahead of it waits for these nodes, so it is next."),
             _ if self.facts.flaws.iter().any(|flaw| flaw.spoils == Lever::Boosts) => {
                 no("This cluster's settings give a boost no effect.")
@@ -267,7 +284,7 @@ impl Case<'_> {
         if self.job.reservation.is_some() {
             return None;
         }
-        let left = openings::gap(self.openings, self.job).map(|end| end.map(|end| end - self.read_at));
+        let left = openings::gap(&self.summary.openings, self.job).map(|end| end.map(|end| end - self.read_at));
         let limit = self.job.minutes.map_or(TimeDelta::MAX, |minutes| TimeDelta::minutes(minutes as i64));
         Some(match left {
             _ if !self.facts.backfills => "A shorter time limit would not help: this cluster has no backfill.".into(),

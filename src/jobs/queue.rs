@@ -150,7 +150,7 @@ async fn load(
     places: &[i32],
 ) -> Result<Vec<Queued>> {
     let rows = sqlx::query!(
-        r#"SELECT j.place, j.job, j.standing, j.is_lingering, u.id AS "user?", u.login AS "login?", u.name AS "name?",
+        r#"SELECT j.place, j.job::json AS "job!: Json<Job>", j.standing::json AS "standing!: Json<Standing>", j.is_lingering, u.id AS "user?", u.login AS "login?", u.name AS "name?",
                   ($3 OR u.id = $5) AND EXISTS (SELECT FROM restrictions WHERE user_id = u.id AND NOT is_closed) AS is_restricted,
                   (SELECT s.name FROM share_members m JOIN shares s ON s.id = m.share_id
                    WHERE j.is_waiting AND m.user_id = u.id AND s.cluster = $1 AND s.account = j.account LIMIT 1) AS "share: Name"
@@ -228,7 +228,7 @@ impl<'a> Explainer<'a> {
             bounds,
             facts,
             levels: &self.levels,
-            openings: &summary.openings,
+            summary,
             read_at: *read_at,
             zone: self.zone,
         }
@@ -248,7 +248,8 @@ impl Where {
 /// A person's waiting jobs in an account, the highest priority first. The caller has checked who may see them.
 pub async fn waiting(db: &mut PgConnection, cluster: &str, account: &str, login: &str) -> Result<Vec<(Job, Standing)>> {
     let rows = sqlx::query!(
-        "SELECT job, standing FROM seen_jobs WHERE cluster = $1 AND account = $2 AND login = $3 AND is_waiting ORDER BY place",
+        r#"SELECT job::json AS "job!: Json<Job>", standing::json AS "standing!: Json<Standing>" FROM seen_jobs
+           WHERE cluster = $1 AND account = $2 AND login = $3 AND is_waiting ORDER BY place"#,
         cluster,
         account,
         login

@@ -15,12 +15,15 @@ use super::usage;
 use crate::app::Cluster;
 use crate::error::Result;
 use crate::scheduler::{Factors, Facts, Job, Node};
-use crate::values::{JobId, Time};
+use crate::values::{JobId, Name, Resource, Time};
 use crate::{capacity, grants};
 
 /// An interactive allocation that has run this long is flagged.
 pub const LINGERING: TimeDelta = TimeDelta::hours(8);
-const ROWS_PER_SEND: usize = 1000;
+const ROWS_PER_SEND: usize = 200;
+/// JSON holds neither this delimiter nor this quote, so it passes unescaped.
+const COPY: &str =
+    r"COPY seen_jobs FROM STDIN (FORMAT csv, DELIMITER E'\t', QUOTE E'\x01', FORCE_NOT_NULL (login, account))";
 
 pub struct Seen<'a> {
     pub at: Time,
@@ -34,6 +37,8 @@ pub struct Seen<'a> {
 pub struct Summary {
     pub partitions: BTreeMap<String, Counts>,
     pub(super) openings: Vec<(Opening, usize)>,
+    /// The cores of each partition's smallest node.
+    pub(super) node_cores: HashMap<Name, u64>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -47,6 +52,13 @@ pub async fn store(db: &mut PgConnection, cluster: &Cluster, seen: Seen<'_>) -> 
     let lineage = Lineage::load(db, name).await?;
     let mut summary = Summary {
         openings: openings::find(nodes, jobs, &capacity::seen_reservations(db, name).await?, *at),
+        node_cores: nodes
+            .iter()
+            .flat_map(|node| {
+                node.partitions.iter().cloned().zip(std::iter::repeat(node.hardware.get(&Resource::Cores).unwrap_or(0)))
+            })
+            .into_grouping_map()
+            .min(),
         ..Summary::default()
     };
     for ((partitions, waiting), jobs) in
@@ -88,9 +100,9 @@ async fn copy_jobs(db: &mut PgConnection, cluster: &Cluster, seen: &Seen<'_>, li
     let jobs = seen.jobs.iter().sorted_by_cached_key(|job| (!job.waiting, ranking::order(job))).collect_vec();
     let (lines, levels, mut groups) =
         (Lines::of(&jobs), grants::levels(&cluster.settings, Some(seen.facts)), HashMap::new());
-    let mut copy = db.copy_in_raw("COPY seen_jobs FROM STDIN (FORMAT csv, FORCE_NOT_NULL (login, account))").await?;
+    let mut copy = db.copy_in_raw(COPY).await?;
     for (start, part) in (0..).step_by(ROWS_PER_SEND).zip(jobs.chunks(ROWS_PER_SEND)) {
-        let mut rows = csv::Writer::from_writer(Vec::new());
+        let mut rows = csv::WriterBuilder::new().delimiter(b'\t').quote(1).from_writer(Vec::new());
         for (place, job) in (start..).zip(part) {
             let factors = seen.factors.get(&job.id).filter(|_| job.waiting);
             let standing = Standing { factors: factors.copied(), rank: lines.rank(job, factors, &levels) };

@@ -35,11 +35,14 @@ pub struct Job {
     pub dependency: Option<String>,
     pub priority: u64,
     /// The points by which it has been lowered.
+    #[serde(skip_serializing_if = "is_default")]
     pub nice: i64,
     /// Of each task, if it is an array.
     pub size: Amounts,
     pub node_count: u64,
+    #[serde(skip_serializing_if = "is_default")]
     pub is_exclusive: bool,
+    #[serde(skip_serializing_if = "is_default")]
     pub is_interactive: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reservation: Option<String>,
@@ -48,11 +51,18 @@ pub struct Job {
     pub nodes: Vec<Name>,
     /// Its time limit.
     pub minutes: Option<u64>,
+    #[serde(with = "chrono::serde::ts_seconds")]
     pub submitted_at: Time,
     /// While it waits, the scheduler's estimate.
+    #[serde(with = "chrono::serde::ts_seconds_option")]
     pub starts_at: Option<Time>,
     /// When a running job must end; `None` if it has no time limit.
+    #[serde(with = "chrono::serde::ts_seconds_option")]
     pub ends_at: Option<Time>,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 /// Why a job waits, in terms that hold for any scheduler.

@@ -38,6 +38,10 @@ pub trait Scheduler: Send + Sync {
     async fn accounts(&self, facts: &Facts) -> Answer<Accounts>;
     /// Unfinished jobs: everyone's, or only those of `owners`.
     async fn jobs(&self, owners: Option<&[Name]>) -> Answer<Vec<Job>>;
+    /// The same for `owners`, with an array's tasks apart wherever they can differ. That can be far more to read.
+    async fn tasks(&self, owners: &[Name]) -> Answer<Vec<Job>> {
+        self.jobs(Some(owners)).await
+    }
     /// The boost points of those of `owners`' jobs for which the scheduler shows any.
     async fn boost_points(&self, owners: &[Name]) -> Answer<BTreeMap<JobId, i64>>;
 

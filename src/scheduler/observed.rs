@@ -19,6 +19,7 @@ pub struct Facts {
     /// Whether jobs have such parts at all, and whether a short one can pass those ahead of it.
     pub ranks_by_points: bool,
     pub backfills: bool,
+    pub highest_task: Option<u64>,
     /// How priority works here.
     pub guide: Vec<Topic>,
     pub queues: Vec<Queue>,

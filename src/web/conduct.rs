@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::Router;
 use axum::extract::Path;
-use axum::routing::{get, post};
+use axum::routing::get;
 
 use super::admin::Tabs;
 use super::form::Form;
@@ -22,7 +22,7 @@ pub fn routes() -> Router<App> {
     Router::new()
         .route("/admin/conduct", get(list))
         .route("/conduct/{login}", get(show).post(add_violation))
-        .route("/conduct/{login}/violations/{id}", post(strike))
+        .route("/conduct/{login}/violations/{id}", get(ask_to_strike).post(strike))
         .route("/conduct/{login}/restrict", get(ask_to_restrict).post(restrict))
         .route("/conduct/{login}/lift", get(ask_to_lift).post(lift))
 }
@@ -80,6 +80,25 @@ async fn add_violation(visit: Visit, Path(login): Path<String>, form: Form) -> R
         Ok(path) => go(path),
         Err(error) => show(visit, Path(login), form.refused(error)?).await,
     }
+}
+
+async fn ask_to_strike(Visit { app, actor }: Visit, Path((login, id)): Path<(String, i64)>, form: Form) -> Reply {
+    actor.require_admin()?;
+    let Record { user, violations, .. } = conduct::record(&app, &actor, &login).await?;
+    let violation = violations.iter().find(|violation| violation.id == id).ok_or(crate::error::Error::NotFound)?;
+    Confirm {
+        question: &format!("Strike this from the record of {}?", user.name),
+        consequence: &format!(
+            "“{}” It no longer counts towards a restriction. The audit trail keeps it.",
+            violation.note
+        ),
+        button: "Strike it out",
+        back: &format!("/conduct/{}", user.login),
+        form: &form,
+        with_note: false,
+        may_override: false,
+    }
+    .page()
 }
 
 async fn strike(Visit { app, actor }: Visit, Path((login, id)): Path<(String, i64)>) -> Reply {

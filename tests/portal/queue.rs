@@ -113,7 +113,12 @@ async fn a_gap_a_boost_and_a_lingering_allocation_are_pointed_out() {
         starts_at: Some(now - TimeDelta::hours(9)),
         ..job(3, "dave", "students")
     };
-    let large = Job { nodes, starts_at: Some(now + TimeDelta::minutes(100)), ..job(1, "alice", "staff") };
+    let large = Job {
+        nodes,
+        wait: Wait::Resources,
+        starts_at: Some(now + TimeDelta::minutes(100)),
+        ..job(1, "alice", "staff")
+    };
     site.cluster().jobs = vec![large, job(2, "carol", "students"), idle];
     site.cluster().factors.insert(JobId(1), Factors { fair_share: 9000, ..Factors::default() });
     site.settle().await;
@@ -167,11 +172,16 @@ async fn the_job_check_names_each_fault_and_its_corrections_fit() {
         (erin, "--exclusive", "it takes 64 cores", "--time=60"),
         (erin, "-n 60 --mem-per-cpu=1G", "60 cores", "--ntasks=48#SBATCH --mem-per-cpu=1G"),
         (carol, "-A students -n 16 --mem=1T", "1,024 GiB on one node", "--mem=256G"),
+        (erin, "--cpu-per-task=4", "You may mean --cpus-per-task", "--time=60"),
+        (erin, "--nice=-5 --mem=4G –-mem-per-cpu=1G", "--mem has to go", "60#SBATCH --mem-per-cpu=1G"),
+        (erin, "--reservation=nope", "no reservation “nope”", "--time=60"),
+        (erin, "-p gpu --gres=gpu:1", "Cut down as above, it asks for no GPU", "--time=60"),
+        (carol, "-A students -N2 -n3 -c40", "80 cores on one node", "--ntasks=2"),
         (erin, "-p cpu", "by default", "--time=60"),
         (erin, "-p gpu", "no need of the partition gpu", "--time=60"),
         (erin, "-p nope", "no partition “nope”", "--time=60"),
         (erin, "-t 8-0", "allows 7 days", "--time=7-00:00:00"),
-        (carol, "-A students --gres=gpu:1", "cpu has no such GPUs", "--partition=gpu"),
+        (carol, "-A students --gres=gpu:1", "cpu, which lacks the GPUs", "--partition=gpu"),
         (carol, "-A students -p gpu --gres=gpu:pro_6000:1", "it can use only 8 of", ""),
         (carol, "-A students -p gpu --gres=gpu:2", "Run it on one GPU first", ""),
         (erin, "-n 2\na &\nb &\nwait", "several programs", ""),

@@ -1,7 +1,7 @@
 //! Fitting a job to its owner's accounts and their limits. Pure.
 
-use super::queues::{amounts, reduce};
-use super::{Finding, Membership, Verdict};
+use super::queues::amounts;
+use super::{Membership, Verdict};
 use crate::jobs::Remedy;
 use crate::jobs::bounds::{Bound, Need};
 use crate::scheduler::script::JobSpec;
@@ -40,8 +40,8 @@ pub fn fit(spec: &mut JobSpec, memberships: &[Membership], node_cores: u64, verd
         let asked = need(spec, bound);
         if asked > bound.limit.value {
             let text = format!("It asks for {}, but {}.", bound.limit.measure.quantity(asked), bound.words());
-            verdict.findings.push(Finding { is_fault: true, text, remedy: Remedy::raising(bound, asked) });
-            reduce(spec, &bound.limit.measure, bound.limit.value);
+            verdict.add(true, text, Remedy::raising(bound, asked));
+            verdict.cut(spec, &bound.limit.measure, bound.limit.value);
         }
     }
     let whole = spec.size.nodes.unwrap_or(1) * node_cores;
@@ -68,7 +68,7 @@ pub fn fit(spec: &mut JobSpec, memberships: &[Membership], node_cores: u64, verd
 fn account<'a>(spec: &mut JobSpec, all: &'a [Membership], verdict: &mut Verdict) -> Option<&'a Membership> {
     let open = || all.iter().filter(|one| !one.is_blocked);
     let Some(best) = open().min_by_key(|one| broken(spec, one).is_some()) else {
-        verdict.fault("You have no account on this cluster that takes new jobs.");
+        verdict.fault("You have no account on this cluster that takes new jobs. If your access is restricted, your record says why and until when.");
         return None;
     };
     let named = all.iter().find(|one| spec.account.as_ref().map_or(one.is_default, |name| one.account == *name));
@@ -113,12 +113,15 @@ fn number_of_jobs(spec: &mut JobSpec, membership: &Membership, verdict: &mut Ver
         "It would be refused for now".into()
     };
     let text = format!("{adds}: {}. In the queue already: {}.", bound.words(), count(bound.used, "job"));
-    verdict.findings.push(Finding {
-        is_fault: true,
-        text,
-        remedy: Remedy::raising(bound, bound.used + jobs).filter(|_| bound.limit.value > 0),
-    });
-    if room(bound) > 0 {
+    let kept =
+        (room(bound) > 0).then(|| format!(" The correction keeps the first {}. Submit the others later.", room(bound)));
+    verdict.add(
+        true,
+        text + kept.as_deref().unwrap_or_default(),
+        Remedy::raising(bound, bound.used + jobs).filter(|_| bound.limit.value > 0),
+    );
+    if kept.is_some() {
+        verdict.is_cut = true;
         spec.array = spec.array.as_ref().map(|array| array.first(room(bound)));
     }
 }

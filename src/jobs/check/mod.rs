@@ -15,7 +15,7 @@ use crate::capacity;
 use crate::error::{Error, Result};
 use crate::people::users;
 use crate::scheduler::script::{JobSpec, Script};
-use crate::scheduler::{Facts, FinishedJob, Outcome, Seat};
+use crate::scheduler::{Facts, FinishedJob, Measure, Outcome, Seat};
 use crate::values::Name;
 use crate::values::text::count;
 
@@ -35,15 +35,29 @@ pub struct Verdict {
     pub findings: Vec<Finding>,
     /// With every correction made. Empty if there is none to make.
     pub directives: Vec<String>,
+    /// Further findings are about a smaller job than was pasted.
+    #[serde(skip)]
+    is_cut: bool,
 }
 
 impl Verdict {
     fn fault(&mut self, text: impl Into<String>) {
-        self.findings.push(Finding { is_fault: true, text: text.into(), remedy: None });
+        self.add(true, text.into(), None);
+    }
+
+    fn add(&mut self, is_fault: bool, text: String, remedy: Option<Remedy>) {
+        let about_the_cut =
+            text.strip_prefix("It").filter(|_| self.is_cut).map(|rest| format!("Cut down as above, it{rest}"));
+        self.findings.push(Finding { is_fault, text: about_the_cut.unwrap_or(text), remedy });
+    }
+
+    fn cut(&mut self, spec: &mut JobSpec, measure: &Measure, most: u64) {
+        self.is_cut |= *measure != Measure::Minutes;
+        queues::reduce(spec, measure, most);
     }
 
     fn advise(&mut self, text: impl Into<String>) {
-        self.findings.push(Finding { is_fault: false, text: text.into(), remedy: None });
+        self.add(false, text.into(), None);
     }
 
     pub fn fits(&self) -> bool {
@@ -70,26 +84,31 @@ pub async fn check(app: &App, actor: &Actor, cluster: &Cluster, login: &str, tex
         ));
     }
     let (login, db) = (users::get(app, actor, login).await?.cluster_login, &mut *app.db.acquire().await?);
-    let facts = super::overview(db, cluster)
-        .await?
-        .ok_or_else(|| {
-            Error::conflict("Berth has not read this cluster's queue, so it cannot check a job against it.")
-        })?
-        .facts;
+    let super::Overview { facts, summary, .. } = super::overview(db, cluster).await?.ok_or_else(|| {
+        Error::conflict("Berth has not read this cluster's queue, so it cannot check a job against it.")
+    })?;
     let (mut script, mut verdict) = (Script::read(text, cluster.scheduler.dialect()), Verdict::default());
-    let asked = script.spec().map_err(|why| Error::invalid("script", why))?;
+    let asked = script.spec().map_err(|why| {
+        Error::invalid("script", [&[why], &script.slips[..script.slips.len().min(3)]].concat().join(" "))
+    })?;
     script.slips.iter().take(MOST_SLIPS).for_each(|slip| verdict.fault(slip));
 
     let (mut spec, nodes) = (asked.clone(), capacity::load(db, app, cluster.name()).await?);
     queues::fit(&mut spec, &facts, &nodes.nodes, &mut verdict);
+    let reservations = capacity::seen_reservations(db, cluster.name()).await?;
+    let is_theirs = |name: &str| {
+        reservations.iter().any(|one| one.name == name && (one.users.is_empty() || one.users.contains(&login)))
+    };
+    if let Some(names) = spec.reservation.take_if(|names| !names.split(',').all(is_theirs)) {
+        verdict.fault(format!("You have no reservation “{}”.", crate::values::text::excerpt(&names, 40)));
+    }
     let memberships = memberships(db, cluster.name(), &login, &facts, &spec).await?;
-    let in_partition = nodes
-        .nodes
-        .iter()
-        .filter(|node| queues::chosen(&spec, &facts).is_some_and(|queue| node.partitions.contains(&queue.name)));
-    let node_cores =
-        in_partition.filter_map(|node| node.hardware.get(&crate::values::Resource::Cores)).min().unwrap_or(0);
-    limits::fit(&mut spec, &memberships, node_cores, &mut verdict);
+    let (node_cores, gpus) =
+        (queues::chosen(&spec, &facts).and_then(|queue| summary.node_cores.get(&queue.name)), spec.size.gpus);
+    limits::fit(&mut spec, &memberships, node_cores.copied().unwrap_or(0), &mut verdict);
+    if gpus > 0 && spec.size.gpus == 0 {
+        queues::partition(&mut spec, &facts, &nodes.nodes, &mut verdict);
+    }
     if spec.size.gpus > 1 && !evidence::latest(db, &login, None, None, None).await?.iter().any(uses_a_gpu_well) {
         verdict.advise(format!(
             "It asks for {}, and none of your latest jobs shows that one is kept busy. Run it on one GPU first: more help only a program that fills one.",

@@ -34,6 +34,14 @@ pub fn reduce(spec: &mut JobSpec, measure: &Measure, most: u64) {
         Measure::Minutes => spec.minutes = Some(most),
         Measure::Amount(Resource::Memory) => size.memory_mib = Some(most),
         Measure::Amount(Resource::Gpus | Resource::GpuType(_)) => {
+            // Tasks that each have their own GPUs keep them.
+            let each = Some(size.gpus / size.tasks.max(1))
+                .filter(|each| size.tasks > 1 && each * size.tasks == size.gpus && (1..=most).contains(each));
+            let most = each.map_or(most, |each| most / each * each);
+            if let Some(each) = each {
+                (size.cores, size.tasks) = (size.cores / size.tasks * (most / each), most / each);
+                size.nodes = size.nodes.map(|nodes| nodes.min(most / each));
+            }
             (size.gpus, size.gpu_type) = (most, size.gpu_type.take().filter(|_| most > 0))
         }
         Measure::Amount(Resource::Cores) => {
@@ -73,13 +81,26 @@ pub fn fit(spec: &mut JobSpec, facts: &Facts, nodes: &[KnownNode], verdict: &mut
         }
         _ => {}
     }
+    if let Some((array, highest)) = spec
+        .array
+        .as_mut()
+        .zip(facts.highest_task)
+        .filter(|(array, highest)| array.runs.iter().any(|run| run.1 > *highest))
+    {
+        verdict.fault(format!(
+            "An array's tasks can be numbered only up to {highest} here. Submit the others as a further array."
+        ));
+        array.runs =
+            array.runs.iter().filter(|run| run.0 <= highest).map(|run| (run.0, run.1.min(highest), run.2)).collect();
+        (spec.array, verdict.is_cut) = (spec.array.take().filter(|array| !array.runs.is_empty()), true);
+    }
     let most_nodes = queue.most_nodes.unwrap_or(u64::MAX).min(nodes.len() as u64);
     if let Some(asked) = spec.size.nodes.filter(|asked| *asked > most_nodes) {
         verdict.fault(format!(
             "It asks for {}, but a job in the partition {name} can have {most_nodes}.",
             count(asked, "node")
         ));
-        reduce(spec, &Measure::Nodes, most_nodes);
+        verdict.cut(spec, &Measure::Nodes, most_nodes);
     }
     // Unless it says how many nodes, its tasks may be spread out.
     let spread = spec.size.nodes.unwrap_or(spec.size.tasks.min(most_nodes)).max(1);
@@ -90,16 +111,21 @@ pub fn fit(spec: &mut JobSpec, facts: &Facts, nodes: &[KnownNode], verdict: &mut
         (Resource::Gpus, size.gpus_on_each_node),
     ] {
         let (resource, spread) = (&resource, if is_on_each { 1 } else { spread });
-        let asked = amounts(&spec.size).get(resource).unwrap_or(0).div_ceil(spread);
+        let Size { tasks, cores, .. } = spec.size;
+        let asked = match resource {
+            Resource::Cores => tasks.div_ceil(spread) * (cores / tasks.max(1)),
+            _ => amounts(&spec.size).get(resource).unwrap_or(0).div_ceil(spread),
+        };
         let suited = nodes.iter().filter(|node| spec.size.gpu_type.as_deref().is_none_or(|model| node.is_of(model)));
         let most = suited.filter_map(|node| node.hardware.get(resource)).max().unwrap_or(0);
         if asked > most {
             verdict.fault(format!(
-                "It needs {} on one node, but the largest for it in {name} has {}.",
+                "It needs {} on one node, but no such node in {name} has more than {}.",
                 resource.quantity(asked),
                 resource.quantity(most)
             ));
-            reduce(spec, &Measure::Amount(resource.clone()), most * spread);
+            let task = if *resource == Resource::Cores { (cores / tasks.max(1)).clamp(1, most.max(1)) } else { 1 };
+            verdict.cut(spec, &Measure::Amount(resource.clone()), most / task * task * spread);
         }
     }
 }
@@ -129,7 +155,7 @@ fn gpu_model(spec: &mut JobSpec, nodes: &[KnownNode], verdict: &mut Verdict) {
     spec.size.gpu_type = None;
 }
 
-fn partition(spec: &mut JobSpec, facts: &Facts, nodes: &[KnownNode], verdict: &mut Verdict) {
+pub fn partition(spec: &mut JobSpec, facts: &Facts, nodes: &[KnownNode], verdict: &mut Verdict) {
     let size = spec.size.clone();
     let has_gpus = |node: &KnownNode| node.hardware.get(&Resource::Gpus) > Some(0);
     let within = |queue: &Queue| nodes.iter().filter(|node| node.partitions.contains(&queue.name)).collect_vec();
@@ -155,9 +181,8 @@ fn partition(spec: &mut JobSpec, facts: &Facts, nodes: &[KnownNode], verdict: &m
         (_, None) => {
             verdict.fault(format!("It names no partition, and there is no default. The partitions are: {}.", all()))
         }
-        (_, Some(queue)) if !serves(queue) && best.is_some() => {
-            verdict.fault(format!("The partition {} has no such GPUs as it asks for.", queue.name))
-        }
+        (_, Some(queue)) if !serves(queue) && best.is_some() => verdict
+            .fault(format!("It would go to the partition {}, which lacks the GPUs that it asks for.", queue.name)),
         _ if names_several || spec.partition.is_none() => return,
         (_, Some(queue)) if queue.is_default => {
             verdict.advise(format!("Jobs go to {} by default, so it need not name the partition.", queue.name))

@@ -23,6 +23,7 @@ pub struct JobSpec {
     pub account: Option<String>,
     pub qos: Option<String>,
     pub partition: Option<String>,
+    pub reservation: Option<String>,
     pub minutes: Option<u64>,
     pub size: Size,
     pub array: Option<Array>,
@@ -139,6 +140,8 @@ impl Script {
             };
             // A word processor turns dashes, quotes and spaces into others.
             let plain = rest
+                .replace("–-", "--")
+                .replace("-–", "--")
                 .replace(['–', '—'], "--")
                 .replace(['“', '”'], "\"")
                 .replace(['‘', '’'], "'")
@@ -163,6 +166,9 @@ impl Script {
                 if dialect == Dialect::Sbatch { sbatch::settings(words) } else { pbs::settings(words) };
             script.settings.extend(settings);
             script.slips.extend(stray.map(|word| format!("On line {number}, “{}” is no option.", excerpt(&word, 40))));
+        }
+        if dialect == Dialect::Sbatch {
+            script.slips.extend(sbatch::drop_refused(&mut script.settings));
         }
         script.runs_several_programs = runs_several_programs(&commands);
         script
@@ -191,7 +197,15 @@ impl Script {
         let (account, partition, array) =
             (given(&job.account), given(&job.partition), (!runs.is_empty()).then_some(Array { runs, cap: None }));
         let mut script = Self::read("", dialect);
-        script.change(&JobSpec { account, qos: given(&job.qos), partition, minutes: job.minutes, size, array });
+        script.change(&JobSpec {
+            account,
+            qos: given(&job.qos),
+            partition,
+            reservation: job.reservation.clone(),
+            minutes: job.minutes,
+            size,
+            array,
+        });
         script
     }
 
@@ -291,7 +305,10 @@ fn setting(name: &str, value: Option<impl ToString>) -> Vec<Setting> {
 /// Two commands sent to the background, one inside a loop, or a tool that does the same.
 fn runs_several_programs(commands: &[&str]) -> bool {
     let (mut depth, mut background) = (0_u32, 0);
-    for line in commands {
+    let is_monitor = |line: &str| {
+        ["nvidia-smi", "rocm-smi", "top ", "vmstat", "iostat", "sleep "].iter().any(|tool| line.starts_with(tool))
+    };
+    for line in commands.iter().filter(|line| !is_monitor(line)) {
         let words = shlex::split(&line.replace(';', " ; ")).unwrap_or_default();
         for (at, word) in words.iter().enumerate() {
             let is_command = at == 0 || ["|", ";", "do", "&&"].contains(&words[at - 1].as_str());
@@ -338,6 +355,7 @@ mod tests {
             account: Some("lab".into()),
             qos: None,
             partition: Some("gpu".into()),
+            reservation: None,
             minutes: Some(1560),
             size,
             array,

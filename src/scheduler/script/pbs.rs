@@ -78,6 +78,7 @@ pub(super) fn spec(settings: &Settings) -> Result<JobSpec, Unreadable> {
     Ok(JobSpec {
         account: settings.text("-W group_list").or(settings.text("-A")).map(|name| name.to_lowercase()),
         qos: None,
+        reservation: None,
         partition: settings.text("-q"),
         minutes: settings.read("-l walltime", "02:00:00", minutes)?,
         size,

@@ -38,10 +38,38 @@ pub fn settings(words: Vec<String>) -> (Vec<Setting>, Option<String>) {
     (settings, None)
 }
 
+/// Takes out the settings for which `sbatch` would refuse the script, and says why.
+pub fn drop_refused(settings: &mut Vec<Setting>) -> Vec<String> {
+    let memory = settings.iter().map(|(name, _)| name.clone()).rfind(|name| MEMORY.contains(&&**name));
+    let mut slips = Vec::new();
+    settings.retain(|(name, value)| {
+        let is_slip_for = |known: &&str| {
+            **known != *name && known.len().abs_diff(name.len()) < 3 && strsim::damerau_levenshtein(known, name) == 1
+        };
+        let why = match known().find(is_slip_for).filter(|_| known().all(|known| known != name)) {
+            Some(meant) => format!("“{name}” is no option. You may mean {meant}."),
+            None if name == "--nice" && value.starts_with('-') => {
+                "A nice value cannot be below 0. Only a boost raises a job.".into()
+            }
+            None if MEMORY.contains(&&**name) && Some(name) != memory.as_ref() => {
+                format!("Memory can be asked for in only one way, so {name} has to go.")
+            }
+            None => return true,
+        };
+        slips.push(why);
+        false
+    });
+    slips
+}
+
+/// A site's plugins can add options, so any other name is left alone.
+fn known() -> impl Iterator<Item = &'static str> {
+    SHORT.iter().map(|(_, long)| long).chain(CORES).chain(MEMORY).chain(GPUS).copied().unique()
+}
+
 /// `sbatch` takes any start of a name that is its alone.
 fn long(typed: &str) -> &str {
-    let known = || SHORT.iter().map(|(_, long)| long).chain(CORES).chain(MEMORY).chain(GPUS).unique();
-    known().filter(|name| name.starts_with(typed) && typed.len() > 4).exactly_one().map_or(typed, |name| name)
+    known().filter(|name| name.starts_with(typed) && typed.len() > 4).exactly_one().unwrap_or(typed)
 }
 
 /// Minutes, `M:S`, `H:M:S`, `D-H`, `D-H:M` or `D-H:M:S`.
@@ -114,6 +142,7 @@ pub(super) fn spec(settings: &Settings) -> Result<JobSpec, Unreadable> {
         account: settings.text("--account").map(|name| name.to_lowercase()),
         qos: settings.text("--qos").map(|name| name.to_lowercase()),
         partition: settings.text("--partition"),
+        reservation: settings.text("--reservation"),
         minutes: settings.read("--time", "2:00:00 or 1-12:00:00", minutes)?.filter(|minutes| *minutes > 0),
         size: Size {
             nodes,
@@ -148,6 +177,7 @@ pub(super) fn write(spec: &JobSpec) -> Vec<Aspect> {
         (&["--account"], setting("--account", spec.account.as_ref())),
         (&["--qos"], setting("--qos", spec.qos.as_ref())),
         (&["--partition"], setting("--partition", spec.partition.as_ref())),
+        (&["--reservation"], setting("--reservation", spec.reservation.as_ref())),
         (&["--time"], setting("--time", time)),
         (&["--nodes"], setting("--nodes", *nodes)),
         (GPUS, setting(if size.gpus_on_each_node { "--gpus-per-node" } else { "--gpus" }, cards)),

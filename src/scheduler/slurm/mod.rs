@@ -12,7 +12,7 @@ mod refusals;
 mod text;
 mod tools;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use async_trait::async_trait;
 use itertools::Itertools;
@@ -34,6 +34,12 @@ impl Slurm {
         Self { settings }
     }
 
+    async fn queue(&self, options: &[&str]) -> Answer<Vec<Job>> {
+        let mark = text::mark();
+        let fields = parse_jobs::job_fields(&mark);
+        self.read(&[&["squeue", "-a", "-O", &fields], options].concat(), |output| parse_jobs::jobs(output, &mark)).await
+    }
+
     async fn read<T>(&self, words: &[&str], parse: impl FnOnce(&str) -> Result<T, String>) -> Answer<T> {
         let output = tools::run(&self.settings, words).await?;
         parse(&output).map_err(|problem| not_understood(words[0], problem))
@@ -45,7 +51,7 @@ fn not_understood(tool: &str, problem: String) -> Refusal {
 }
 
 fn user_filter(owners: &[Name]) -> String {
-    format!("--user={}", owners.iter().join(","))
+    format!("--user={}", owners.iter().unique().join(","))
 }
 
 #[async_trait]
@@ -112,11 +118,23 @@ impl Scheduler for Slurm {
     }
 
     async fn jobs(&self, owners: Option<&[Name]>) -> Answer<Vec<Job>> {
-        let mark = text::mark();
-        let (fields, filter) = (parse_jobs::job_fields(&mark), owners.map(user_filter));
-        let filter = filter.iter().flat_map(|filter| [filter, "--states=all"]);
-        let words = ["squeue", "-a", "-O", &fields].into_iter().chain(filter).collect_vec();
-        self.read(&words, |output| parse_jobs::jobs(output, &mark)).await
+        let filter = owners.map(user_filter);
+        let mut jobs = self.queue(&filter.iter().flat_map(|filter| [filter, "--states=all"]).collect_vec()).await?;
+        // squeue shows an array's waiting tasks as one, with all their reasons in a list.
+        let mixed = jobs.iter().filter(|job| job.count() > 1 && job.reason.contains(',') && !job.reason.contains(' '));
+        let (arrays, owners): (HashSet<JobId>, Vec<Name>) =
+            mixed.filter_map(|job| Some((job.array, Name::parse(&job.owner).ok()?))).unzip();
+        if !arrays.is_empty() {
+            jobs.retain(|job| job.finished || !arrays.contains(&job.array));
+            jobs.extend(
+                self.tasks(&owners).await?.into_iter().filter(|job| !job.finished && arrays.contains(&job.array)),
+            );
+        }
+        Ok(jobs)
+    }
+
+    async fn tasks(&self, owners: &[Name]) -> Answer<Vec<Job>> {
+        Ok(parse_jobs::join_tasks(self.queue(&[&user_filter(owners), "--states=all", "--array"]).await?))
     }
 
     async fn boost_points(&self, owners: &[Name]) -> Answer<BTreeMap<JobId, i64>> {

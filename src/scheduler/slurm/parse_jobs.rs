@@ -26,7 +26,13 @@ pub fn jobs(output: &str, mark: &str) -> Result<Vec<Job>, String> {
     if !rows.next().is_some_and(|(header, ..)| header.trim_start().starts_with("JOBID")) {
         return Err("no JOBID heading".into());
     }
-    rows.map(|(fields, reservation, name)| job(fields, reservation, name)).collect()
+    let rows = rows.collect_vec();
+    // Sized at once: growing would hold a large queue twice.
+    let mut jobs = Vec::with_capacity(rows.len());
+    for (fields, reservation, name) in rows {
+        jobs.push(job(fields, reservation, name)?);
+    }
+    Ok(jobs)
 }
 
 fn job(fields: &str, reservation: &str, name: &str) -> Result<Job, String> {
@@ -83,6 +89,20 @@ fn job(fields: &str, reservation: &str, name: &str) -> Result<Job, String> {
         starts_at: epoch(start).ok(),
         ends_at: epoch(end).ok(),
     })
+}
+
+/// Tasks that Slurm has not split off their array share one id, and are one job again here.
+pub fn join_tasks(mut tasks: Vec<Job>) -> Vec<Job> {
+    tasks.sort_by_key(|job| (job.id, job.tasks.first().copied()));
+    tasks.dedup_by(|next, kept| {
+        match (next.id == kept.id, kept.tasks.last_mut(), &next.tasks[..]) {
+            (false, ..) => return false,
+            (_, Some((_, last)), &[(first, to)]) if *last + 1 == first => *last = to,
+            _ => kept.tasks.append(&mut next.tasks),
+        }
+        true
+    });
+    tasks
 }
 
 /// `2-5,8-12:2%4`, where `:` gives a step and `%` a throttle.

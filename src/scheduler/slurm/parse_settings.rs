@@ -76,6 +76,7 @@ pub fn facts(output: &str) -> Result<Facts, String> {
         service_logins: setting("slurmuser").split('(').take(1).flat_map(Name::identifier).collect(),
         weights,
         ranks_by_points: is_ranked,
+        highest_task: settings.get("maxarraysize").parse::<u64>().ok().and_then(|size| size.checked_sub(1)),
         backfills: settings.backfills(),
         guide: super::guide::topics(&settings, &weights),
         queues: Vec::new(),

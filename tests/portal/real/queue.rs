@@ -108,6 +108,12 @@ async fn reasons(slurm: Slurm) {
     slurm.await_job(&long, "RUNNING").await;
 
     slurm.run("sacctmgr -i modify user erin set MaxJobs=-1");
+    let whole = slurm.submit("erin", "-p gpu --mem=1G --exclusive");
+    await_seen(&site.admin, &whole, |job| {
+        job["explanation"].as_str().unwrap().starts_with("It asks for 64 cores, but")
+    })
+    .await;
+    slurm.run(&format!("scancel {whole}"));
     let gpu = slurm.submit("erin", "-p gpu --mem=1G --gres=gpu:1");
     await_seen(&site.admin, &gpu, |job| {
         job["explanation"].as_str().unwrap().contains("the share public allows no GPUs") && job["action"] == correction
@@ -164,6 +170,11 @@ async fn the_previewed_rank_is_the_real_one_and_orders_are_read_back() {
 
     let array = slurm.submit("dave", "-a 1-4 -N8");
     await_seen(&site.admin, &array, |_| true).await;
+    let task = format!("{array}_3");
+    order(&site.admin, &task, json!({"action": "hold"})).await;
+    await_seen(&site.admin, &task, |job| job["reason"] == "JobHeldAdmin").await;
+    await_seen(&site.admin, &array, |job| job["reason"] == "Priority").await;
+    order(&site.admin, &task, json!({"action": "release"})).await;
     order(&site.admin, &format!("{array}_2"), json!({"action": "end"})).await;
     assert_eq!(slurm.run("squeue -h -r -u dave -o %K | sort"), "1\n3\n4");
     order(&site.admin, &array, json!({"action": "hold"})).await;
