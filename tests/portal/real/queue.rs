@@ -26,7 +26,8 @@ async fn reasons(slurm: Slurm) {
     let site = slurm.lab().await;
     slurm.run(
         "sacctmgr -i modify user erin set MaxJobs=1; sacctmgr -i add qos capped GrpTRESRunMins=cpu=1
-         sacctmgr -i modify user bob set QOS+=capped; scontrol create PartitionName=shut Nodes=cpu08 State=DOWN
+         sacctmgr -i add qos small MaxTRESPerUser=cpu=2
+         sacctmgr -i modify user bob set QOS+=capped,small; scontrol create PartitionName=shut Nodes=cpu08 State=DOWN
          scontrol create reservation ReservationName=later StartTime=now+1day Duration=60 Nodes=cpu08 Users=bob",
     );
     site.admin.post("/clusters/main/check", json!({})).await;
@@ -86,6 +87,13 @@ async fn reasons(slurm: Slurm) {
             "QOSGrpCPURunMinutesLimit",
             "“QOSGrpCPURunMinutesLimit”, which Berth does not know",
             &none,
+        ),
+        (
+            "bob",
+            "-p gpu -q small -c4",
+            "QOSMaxCpuPerUserLimit",
+            "4 cores, but the QOS small allows 2 cores for each person",
+            &correction,
         ),
     ];
     let ids = cases.map(|(user, options, ..)| slurm.submit(user, &format!("--mem=1G {options}")));
