@@ -102,7 +102,7 @@ async fn a_drag_opens_the_form_with_its_window_and_nodes() {
                     {bubbles: true, clientX: box.left + box.width * (hour + 0.08) / 24, clientY: box.top + y}));
                 send('pointerdown', 14, 40); send('pointerup', 9, 10)";
     browser.script(drag, Vec::new()).await;
-    browser.sees("main", "Number of nodes").await;
+    browser.sees("main", "Name the nodes, or ask for all").await;
     let read = "return arguments[0].map(name => document.getElementsByName(name)[0].value)";
     let values = browser.script(read, vec![json!(["nodes", "starts_at", "starts_at.time", "ends_at.time"])]).await;
     assert_eq!(values, json!(["2", "2027-03-02", "09:00", "14:15"]));
