@@ -157,7 +157,8 @@ async fn lost_nodes_and_maintenance(slurm: Slurm) {
     assert_eq!(shown(&slurm, "berth-maintenance-1", "Nodes"), "cpu01,gpu01");
     site.admin.delete("/maintenance/1").await.ok();
     eventually("it is gone", async || !slurm.run("scontrol show reservation").contains("maintenance")).await;
-    assert_eq!((&*slurm.job(&job), site.differences().await), ("RUNNING None", vec![]));
+    eventually("Berth has read that back", async || site.differences().await.is_empty()).await;
+    assert_eq!(slurm.job(&job), "RUNNING None");
 }
 
 #[tokio::test]
