@@ -70,7 +70,7 @@ async fn take_in_queue(site: &Site, folder: &Path) -> Duration {
         &State::with_nodes(1800, 200).nodes,
         Instant::now(),
     );
-    let (jobs, factors) = (&slurm.jobs(None).await.unwrap(), &slurm.factors().await.unwrap());
+    let (jobs, factors) = &slurm.queue(facts).await.unwrap();
     let mut tx = site.app.db.begin().await.unwrap();
     jobs::store(&mut tx, &site.app.clusters[0], jobs::Seen { at: site.app.now(), facts, nodes, jobs, factors })
         .await

@@ -22,6 +22,7 @@ CREATE TABLE nodes (
     partitions text[] NOT NULL,
     hardware   jsonb NOT NULL,
     usable     boolean NOT NULL,
+    reservable boolean NOT NULL,
     -- When the last job running here must end.
     busy_until timestamptz,
     -- The reservation that all of those jobs run in, if there is one.

@@ -125,6 +125,8 @@ CREATE TABLE bookings (
     name          text PRIMARY KEY,
     request_id    bigint NOT NULL REFERENCES grants,
     cluster       text NOT NULL REFERENCES clusters,
+    -- What jobs name it by, where the scheduler chooses that.
+    scheduler_id  text,
     -- In a series, the day for which it was planned, wherever it has been moved.
     day           date,
     nodes         text[] NOT NULL,

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use anyhow::Context;
 use chrono_tz::Tz;
 use sqlx::PgPool;
 
 use crate::clock::Clock;
 use crate::config::{ClusterSettings, Config};
 use crate::error::{Error, Result};
-use crate::scheduler::Scheduler;
+use crate::scheduler::{Abilities, Scheduler};
 use crate::values::Time;
 
 #[derive(Clone)]
@@ -39,11 +40,9 @@ impl App {
             sqlx::query!("INSERT INTO clusters (name) VALUES ($1) ON CONFLICT DO NOTHING", &*settings.name)
                 .execute(&db)
                 .await?;
-            clusters.push(Cluster {
-                settings: settings.clone(),
-                scheduler: connect(settings),
-                occupancy: Default::default(),
-            });
+            let scheduler = connect(settings);
+            scheduler.check_settings().with_context(|| format!("in the cluster {}", settings.name))?;
+            clusters.push(Cluster { settings: settings.clone(), scheduler, occupancy: Default::default() });
         }
         Ok(Self { db, clock, config: config.into(), clusters: clusters.into() })
     }
@@ -83,12 +82,21 @@ impl App {
             .ok_or_else(|| Error::conflict(format!("The cluster {name} is no longer in Berth's settings.")))
     }
 
+    /// A cluster that has left the settings is taken to have had them all.
+    pub fn abilities(&self, cluster: &str) -> Abilities {
+        self.cluster(cluster).map_or(Abilities::ALL, Cluster::abilities)
+    }
+
     pub fn cluster(&self, name: &str) -> Option<&Cluster> {
         self.clusters.iter().find(|cluster| cluster.name() == name)
     }
 }
 
 impl Cluster {
+    pub fn abilities(&self) -> Abilities {
+        self.scheduler.abilities()
+    }
+
     pub fn name(&self) -> &str {
         &self.settings.name
     }

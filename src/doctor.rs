@@ -6,7 +6,7 @@ use crate::app::{App, Cluster};
 use crate::config::Apply;
 use crate::error::Result;
 use crate::notify::Sender;
-use crate::scheduler::{Accounts, Facts, Lever};
+use crate::scheduler::{Accounts, Facts, Lack, Lever, Sought};
 use crate::values::text::{count, list};
 use crate::values::{Name, Resource, Window};
 
@@ -49,13 +49,9 @@ pub async fn examine(app: &App) -> Result<Vec<Finding>> {
     mail(app, &mut report).await;
 
     let mut partitions = Vec::new();
-    for cluster in app.clusters.iter() {
-        report.subject = format!("cluster {}", cluster.name());
-        partitions.extend(cluster.settings.declared_nodes()?.into_iter().map(|(_, partition, _)| partition));
-        if let Some((facts, seen)) = tools(app, cluster, &mut report).await {
-            settings(app, cluster, &facts, &seen, &mut report).await?;
-            partitions.extend(facts.queues.into_iter().map(|queue| queue.name));
-        }
+    for (own, names) in futures_util::future::try_join_all(app.clusters.iter().map(|one| cluster(app, one))).await? {
+        report.findings.extend(own.findings);
+        partitions.extend(names);
     }
     report.subject = "site".into();
     if app.clusters.is_empty() {
@@ -66,6 +62,18 @@ pub async fn examine(app: &App) -> Result<Vec<Finding>> {
     }
     site(app, &partitions, &mut report).await?;
     Ok(report.findings)
+}
+
+/// Also gives its partitions.
+async fn cluster(app: &App, cluster: &Cluster) -> Result<(Report, Vec<Name>)> {
+    let mut report = Report { subject: format!("cluster {}", cluster.name()), ..Report::default() };
+    let mut partitions =
+        cluster.settings.declared_nodes()?.into_iter().map(|(_, partition, _)| partition).collect_vec();
+    if let Some((facts, seen)) = tools(app, cluster, &mut report).await {
+        settings(app, cluster, &facts, &seen, &mut report).await?;
+        partitions.extend(facts.queues.into_iter().map(|queue| queue.name));
+    }
+    Ok((report, partitions))
 }
 
 async fn mail(app: &App, report: &mut Report) {
@@ -89,14 +97,17 @@ async fn tools(app: &App, cluster: &Cluster, report: &mut Report) -> Option<(Fac
     let (scheduler, now) = (&cluster.scheduler, app.now());
     let read = async {
         let facts = scheduler.facts().await?;
+        let sought = Sought::default();
         let (seen, nodes, ..) = tokio::try_join!(
-            scheduler.accounts(&facts),
+            scheduler.accounts(&facts, &sought),
             scheduler.nodes(),
             scheduler.reservations(),
             scheduler.jobs(None)
         )?;
         scheduler.boost_points(&[Name::root()]).await?;
-        scheduler.runs(Window { starts_at: now - chrono::TimeDelta::minutes(1), ends_at: now }).await?;
+        if facts.flaws.iter().all(|flaw| flaw.spoils != Lever::Hours) {
+            scheduler.runs(Window { starts_at: now - chrono::TimeDelta::minutes(1), ends_at: now }).await?;
+        }
         Ok::<_, crate::scheduler::Refusal>((facts, seen, nodes.len() as u64))
     };
     match read.await {
@@ -112,10 +123,18 @@ async fn tools(app: &App, cluster: &Cluster, report: &mut Report) -> Option<(Fac
             Some((facts, seen))
         }
         Err(refusal) => {
-            report.problem(
-                refusal.0,
-                "Check bin_dir and environment in berth.toml, and that the scheduler and its accounting are running.",
+            let remote = cluster.settings.ssh.as_ref().map(|ssh| {
+                format!(
+                    "Check that Berth's key lets {} in on {}, and that the host's key is in the known hosts file. ",
+                    ssh.user, ssh.host
+                )
+            });
+            let fix = format!(
+                "{}Check bin_dir and environment in berth.toml. {}",
+                remote.unwrap_or_default(),
+                scheduler.fix(Lack::Answer)
             );
+            report.problem(refusal.0, fix);
             None
         }
     }
@@ -133,18 +152,22 @@ async fn settings(app: &App, cluster: &Cluster, facts: &Facts, seen: &Accounts, 
     let login = cluster.settings.own_login().unwrap_or_else(Name::root);
     let rights = seen.people.get(&login).map_or((false, false), |person| (person.privileged, person.administrator));
     match rights {
-        _ if cluster.settings.apply == Apply::Manual => report.add(Verdict::Note, "A person runs the commands, so Berth needs no rights."),
+        _ if cluster.settings.apply == Apply::Manual => {
+            report.add(Verdict::Note, "A person runs the commands, so Berth needs no rights.")
+        }
         (false, _) => report.problem(
             format!("{login} has no rights over the scheduler."),
-            format!("Run `sacctmgr modify user where name={login} set AdminLevel=Operator`, or set login if the tools run as someone else."),
+            format!("{} If the tools run as someone else, set login.", cluster.scheduler.fix(Lack::Rights(&login))),
         ),
-        (true, false) if has_qos_shares || per_person.is_some() => report.add(Verdict::Note, format!("{login} is an Operator, so each change to a QOS becomes a task.")),
+        (true, false) if has_qos_shares || cluster.settings.per_person_qos().is_some() => {
+            report.add(Verdict::Note, format!("{login} is an Operator, so each change to a QOS becomes a task."))
+        }
         _ => report.add(Verdict::Fine, format!("{login} has the rights that Berth needs.")),
     }
 
     for flaw in &facts.flaws {
         let matters = match flaw.spoils {
-            Lever::Limits | Lever::Boosts => true,
+            Lever::Reservations | Lever::Hours | Lever::Limits | Lever::Boosts => true,
             Lever::PriorityFactors => shares.iter().any(|share| share.priority_factor.is_some()),
             Lever::FairShares => shares.iter().any(|share| share.fair_share.is_some()),
         };
@@ -154,23 +177,20 @@ async fn settings(app: &App, cluster: &Cluster, facts: &Facts, seen: &Accounts, 
             report.add(Verdict::Note, format!("{} No share sets one yet.", flaw.problem))
         }
     }
+    facts.caveats.iter().for_each(|caveat| report.add(Verdict::Note, &caveat.text));
     let limited = shares.iter().flat_map(|share| share.ceiling.0.0.keys().chain(share.per_member.0.0.keys())).unique();
     for resource in limited.filter(|resource| **resource != Resource::Jobs && !facts.tracked.contains(resource)) {
         report.problem(
             format!("Shares limit {}, which the scheduler does not count.", resource.noun()),
-            "Add them to AccountingStorageTRES in slurm.conf.",
+            cluster.scheduler.fix(Lack::Tracking),
         );
     }
-    if let Some(limit) = per_person {
-        let without = facts
-            .queues
-            .iter()
-            .filter(|queue| queue.qos.as_ref() != Some(&limit.qos))
-            .map(|queue| &queue.name)
-            .collect_vec();
-        let others_exist = has_qos_shares || seen.qos.keys().any(|qos| *qos != limit.qos);
+    if let Some((limit, own)) = per_person.zip(cluster.settings.per_person_qos()) {
+        let without =
+            facts.queues.iter().filter(|queue| queue.qos.as_ref() != Some(own)).map(|queue| &queue.name).collect_vec();
+        let others_exist = has_qos_shares || seen.qos.keys().any(|qos| qos != own);
         if others_exist && !without.is_empty() {
-            let fix = format!("In slurm.conf, add QOS={} to the partitions {}.", limit.qos, list(without));
+            let fix = format!("In the scheduler's settings, add QOS={own} to the partitions {}.", list(without));
             report.problem(
                 format!("The limit of {} jobs per person does not count jobs in different QOS together.", limit.jobs),
                 fix,

@@ -27,6 +27,7 @@ pub fn routes() -> Router<App> {
         .route("/clusters", get(list))
         .route("/clusters/{name}", get(status).patch(pause))
         .route("/clusters/{name}/check", post(check))
+        .route("/clusters/{name}/weights", get(weights))
         .route("/clusters/{name}/removals", post(allow_removals))
         .route("/clusters/{name}/differences/{id}", post(resolve))
 }
@@ -61,6 +62,10 @@ async fn pause(caller: Caller, Path(name): Path<String>, mut body: Body) -> Resu
     body.finish()?;
     control::set_paused(&caller.app, &caller.actor, &name, paused).await?;
     status(caller, Path(name)).await
+}
+
+async fn weights(Caller { app, actor }: Caller, Path(name): Path<String>) -> Result<axum::response::Response> {
+    Ok(crate::download::file(shares::weights_file(&app, &actor, &name).await?))
 }
 
 async fn check(Caller { app, actor }: Caller, Path(name): Path<String>) -> Result<StatusCode> {

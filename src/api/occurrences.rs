@@ -28,7 +28,7 @@ fn present_occurrence(one: &OccurrenceView, now: Time) -> Value {
     });
     json!({
         "day": one.day, "state": one.standing, "starts_at": one.window.starts_at, "ends_at": one.window.ends_at, "moved": one.is_moved,
-        "scheduler_name": booking.map(|booking| &booking.name), "nodes": booking.map(|booking| &booking.nodes),
+        "scheduler_name": booking.map(|booking| &booking.name), "scheduler_id": booking.and_then(|booking| booking.scheduler_id.as_ref()), "nodes": booking.map(|booking| &booking.nodes),
         "lost_nodes": one.lost(now), "offer": one.offer, "busy_nodes": one.busy, "used": used,
     })
 }

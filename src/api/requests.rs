@@ -82,10 +82,11 @@ fn end_of(end: Time) -> Option<Time> {
 }
 
 fn present_grant(grant: &Granted) -> Value {
-    let Granted { status, detail, retry_at, scheduler_name, nodes, is_degraded, used_percent, .. } = grant;
+    let Granted { status, detail, retry_at, scheduler_name, scheduler_id, nodes, is_degraded, used_percent, .. } =
+        grant;
     json!({
         "state": status.state, "sync": status.sync, "starts_at": status.window.starts_at, "ends_at": end_of(status.window.ends_at),
-        "ended_early": status.ended_early, "detail": detail, "retry_at": retry_at, "scheduler_name": scheduler_name, "nodes": nodes,
+        "ended_early": status.ended_early, "detail": detail, "retry_at": retry_at, "scheduler_name": scheduler_name, "scheduler_id": scheduler_id, "nodes": nodes,
         "degraded": is_degraded, "used_percent": used_percent,
     })
 }

@@ -28,7 +28,7 @@ fn present(share: &Share, members: Option<&[Member]>) -> Value {
     }
     fields["spent"] = json!(share.spent);
     fields["member_count"] = share.member_count.into();
-    fields["ceiling_in_force"] = json!(share.seen.as_ref().map(|seen| AmountsInput::from(&seen.ceiling)));
+    fields["ceiling_in_force"] = json!(share.seen.as_ref().map(|seen| AmountsInput::from(&seen.ceiling_in_force())));
     fields["in_use"] = json!(share.used.as_deref().map(AmountsInput::from).unwrap_or_default());
     fields
 }

@@ -14,6 +14,8 @@ const MOST_DAYS_NAMED: usize = 5;
 pub struct Allotted {
     pub occurrence: Occurrence,
     pub nodes: Vec<Name>,
+    /// Of each node.
+    pub cores: Vec<u64>,
     /// Lost nodes cost nothing.
     pub hourly: Hours,
     pub lost: Vec<Name>,
@@ -33,7 +35,15 @@ impl Allotted {
     pub fn new(occupancy: &Occupancy, booking: &str, occurrence: Occurrence, nodes: Vec<Name>, now: Time) -> Self {
         let lost = occupancy.lost(booking, &nodes, occurrence.window, now);
         let usable = nodes.iter().filter(|node| !lost.contains(node)).cloned().collect_vec();
-        Self { occurrence, hourly: Hours::of(&occupancy.hardware(&usable)), lost, nodes }
+        let cores_of =
+            |node| occupancy.hardware(std::slice::from_ref(node)).get(&crate::values::Resource::Cores).unwrap_or(1);
+        Self {
+            occurrence,
+            cores: nodes.iter().map(cores_of).collect(),
+            hourly: Hours::of(&occupancy.hardware(&usable)),
+            lost,
+            nodes,
+        }
     }
 }
 

@@ -17,6 +17,8 @@ use crate::values::{Hours, Name, Occurrence, RequestId, Time, Window};
 pub struct Size {
     pub from: Time,
     pub nodes: Vec<Name>,
+    /// Of each node.
+    pub cores: Vec<u64>,
     pub hourly: Hours,
 }
 
@@ -24,6 +26,7 @@ pub struct Size {
 pub struct Booking {
     /// Its name on the scheduler.
     pub name: Name,
+    pub scheduler_id: Option<Name>,
     pub request: RequestId,
     pub day: Option<NaiveDate>,
     /// Sorted.
@@ -40,6 +43,11 @@ pub struct Booking {
 }
 
 impl Booking {
+    /// Of each node.
+    pub fn cores(&self) -> &[u64] {
+        self.sizes.last().map_or(&[], |size| &size.cores)
+    }
+
     /// As it was booked, even if it has been ended.
     pub fn window(&self) -> Window {
         Window { starts_at: self.starts_at, ends_at: self.ends_at }
@@ -100,7 +108,7 @@ impl Booking {
 pub async fn of(db: &mut PgConnection, requests: &[RequestId]) -> Result<Vec<Booking>> {
     let found = sqlx::query_as!(
         Booking,
-        "SELECT name, request_id AS request, day, nodes, starts_at, ends_at, ended_at, sizes, lost, used, counted_until
+        "SELECT name, scheduler_id, request_id AS request, day, nodes, starts_at, ends_at, ended_at, sizes, lost, used, counted_until
          FROM bookings WHERE request_id = ANY($1) ORDER BY starts_at, name",
         requests as _,
     );
@@ -111,7 +119,7 @@ pub async fn of(db: &mut PgConnection, requests: &[RequestId]) -> Result<Vec<Boo
 pub async fn named(db: &mut PgConnection, names: &[&Name]) -> Result<Vec<Booking>> {
     let found = sqlx::query_as!(
         Booking,
-        "SELECT name, request_id AS request, day, nodes, starts_at, ends_at, ended_at, sizes, lost, used, counted_until
+        "SELECT name, scheduler_id, request_id AS request, day, nodes, starts_at, ends_at, ended_at, sizes, lost, used, counted_until
          FROM bookings WHERE name = ANY($1) ORDER BY starts_at, name",
         &names.iter().map(|name| &***name).collect_vec() as _,
     );
@@ -122,10 +130,10 @@ pub async fn named(db: &mut PgConnection, names: &[&Name]) -> Result<Vec<Booking
 pub async fn hold(db: &mut PgConnection, cluster: &str, id: RequestId, allotted: &[Allotted], now: Time) -> Result<()> {
     let names = allotted.iter().map(|one| id.scheduler_name(one.occurrence.day)).collect_vec();
     sqlx::query!("DELETE FROM node_holds WHERE booking = ANY($1)", &names as _).execute(&mut *db).await?;
-    let rows = names.iter().zip(allotted).map(|(name, Allotted { occurrence, nodes, hourly, lost })| {
+    let rows = names.iter().zip(allotted).map(|(name, Allotted { occurrence, nodes, cores, hourly, lost })| {
         let Window { starts_at, ends_at } = occurrence.window;
         json!({"name": name, "day": occurrence.day, "nodes": nodes, "starts_at": starts_at, "ends_at": ends_at,
-               "sizes": [Size { from: starts_at, nodes: nodes.clone(), hourly: *hourly }], "lost": lost})
+               "sizes": [Size { from: starts_at, nodes: nodes.clone(), cores: cores.clone(), hourly: *hourly }], "lost": lost})
     });
     sqlx::query!(
         "WITH new AS (SELECT n.*, old.starts_at AS begun_at, old.sizes AS earlier, old.settled_until

@@ -18,6 +18,7 @@ pub struct KnownNode {
     pub hardware: Amounts,
     pub type_name: String,
     pub usable: bool,
+    pub reservable: bool,
     /// When the last job running here must end, and the reservation that all of those jobs run in.
     pub busy_until: Option<Time>,
     pub busy_in: Option<String>,
@@ -41,7 +42,9 @@ impl KnownNode {
     }
 
     pub fn suits(&self, ask: &NodeAsk) -> bool {
-        self.is_among(&ask.among) && self.partitions.iter().any(|partition| ask.partitions.contains(partition))
+        self.reservable
+            && self.is_among(&ask.among)
+            && self.partitions.iter().any(|partition| ask.partitions.contains(partition))
     }
 
     pub fn runs_jobs_of(&self, booking: &str) -> bool {
@@ -84,6 +87,10 @@ pub struct Occupancy {
 }
 
 impl Occupancy {
+    pub fn runs_jobs_of(&self, booking: &super::Booking) -> bool {
+        self.named(&booking.nodes).any(|node| node.runs_jobs_of(&booking.name))
+    }
+
     pub(super) fn new(mut nodes: Vec<KnownNode>, zone: Tz) -> Self {
         nodes.sort_by(|a, b| a.name.cmp(&b.name));
         let places = nodes.iter().zip(0..).map(|(node, place)| (node.name.clone(), place)).collect();

@@ -195,6 +195,7 @@ mod tests {
             hardware: Default::default(),
             type_name: letter.into(),
             usable: letter != '-',
+            reservable: true,
             busy_until: None,
             busy_in: None,
             jobs: Vec::new(),

@@ -38,7 +38,7 @@ pub async fn store_nodes(db: &mut PgConnection, cluster: &str, now: Time, nodes:
     let endless = time::start_of_day((now + LOOK_AHEAD).date_naive(), chrono_tz::UTC);
     let rows = nodes.iter().map(|node| {
         let jobs = running.get(&node.name).map_or(&[][..], Vec::as_slice);
-        json!({"name": node.name, "partitions": node.partitions, "hardware": node.hardware, "usable": node.usable,
+        json!({"name": node.name, "partitions": node.partitions, "hardware": node.hardware, "usable": node.usable, "reservable": node.reservable,
                "busy_until": jobs.iter().filter_map(|job| job.ends_at.or(endless)).max(),
                "busy_in": jobs.iter().map(|job| &job.reservation).all_equal_value().ok(),
                "jobs": jobs.iter().map(|job| job.id).sorted().collect_vec()})
@@ -47,14 +47,14 @@ pub async fn store_nodes(db: &mut PgConnection, cluster: &str, now: Time, nodes:
     lock(db, cluster).await?;
     let differs = sqlx::query_scalar!(
         r#"WITH seen AS (SELECT * FROM jsonb_to_recordset($2)
-                 AS n(name text, partitions text[], hardware jsonb, usable boolean, busy_until timestamptz, busy_in text, jobs bigint[])),
+                 AS n(name text, partitions text[], hardware jsonb, usable boolean, reservable boolean, busy_until timestamptz, busy_in text, jobs bigint[])),
              gone AS (UPDATE nodes SET partitions = '{}', usable = false, busy_until = NULL, busy_in = NULL, jobs = '{}'
                  WHERE cluster = $1 AND (usable OR partitions <> '{}') AND name NOT IN (SELECT name FROM seen) RETURNING id),
-             written AS (INSERT INTO nodes (cluster, name, partitions, hardware, usable, busy_until, busy_in, jobs)
+             written AS (INSERT INTO nodes (cluster, name, partitions, hardware, usable, reservable, busy_until, busy_in, jobs)
                  SELECT $1, * FROM (SELECT * FROM seen
-                     EXCEPT SELECT name, partitions, hardware, usable, busy_until, busy_in, jobs FROM nodes WHERE cluster = $1) new
+                     EXCEPT SELECT name, partitions, hardware, usable, reservable, busy_until, busy_in, jobs FROM nodes WHERE cluster = $1) new
                  ON CONFLICT (cluster, name) DO UPDATE SET partitions = excluded.partitions, hardware = excluded.hardware,
-                     usable = excluded.usable, busy_until = excluded.busy_until, busy_in = excluded.busy_in, jobs = excluded.jobs
+                     usable = excluded.usable, reservable = excluded.reservable, busy_until = excluded.busy_until, busy_in = excluded.busy_in, jobs = excluded.jobs
                  RETURNING id)
            SELECT EXISTS (TABLE gone UNION ALL TABLE written) AS "differs!""#,
         cluster,
@@ -68,6 +68,7 @@ pub struct Partition {
     pub name: Name,
     pub nodes: u64,
     pub usable: u64,
+    pub reservable: u64,
     /// How many nodes there are of each type, the commonest first.
     #[serde(skip)]
     pub types: Vec<(u64, Amounts)>,
@@ -87,6 +88,7 @@ impl super::Occupancy {
                 name: name.clone(),
                 nodes: nodes.len() as u64,
                 usable: nodes.iter().filter(|node| node.usable).count() as u64,
+                reservable: nodes.iter().filter(|node| node.reservable).count() as u64,
                 types: types.map(|alike| (alike.len() as u64, alike[0].hardware.clone())).collect(),
             }
         };

@@ -44,7 +44,7 @@ pub async fn load(db: &mut PgConnection, app: &App, cluster: &str) -> Result<Arc
 
 async fn read(db: &mut PgConnection, app: &App, cluster: &str) -> Result<Occupancy> {
     let nodes = sqlx::query!(
-        "SELECT name, partitions, hardware, usable, busy_until, busy_in, jobs FROM nodes WHERE cluster = $1",
+        "SELECT name, partitions, hardware, usable, reservable, busy_until, busy_in, jobs FROM nodes WHERE cluster = $1",
         cluster
     );
     let nodes = nodes.fetch_all(&mut *db).await?.into_iter().map(|node| KnownNode {
@@ -53,6 +53,7 @@ async fn read(db: &mut PgConnection, app: &App, cluster: &str) -> Result<Occupan
         partitions: node.partitions,
         hardware: node.hardware.0,
         usable: node.usable,
+        reservable: node.reservable,
         busy_until: node.busy_until,
         busy_in: node.busy_in,
         jobs: node.jobs,

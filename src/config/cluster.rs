@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
-use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 use serde::Deserialize;
 
+use super::Ssh;
 use crate::values::{Amounts, AmountsInput, Name, Problems, hostlist};
 
 /// Slurm keeps `SiteFactor` and `Nice` just inside 32 signed bits.
 pub const MAX_BOOST_POINTS: u32 = 2_000_000_000;
+pub const MAX_START_LEAD_SECONDS: u32 = 60;
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -18,9 +19,11 @@ pub struct ClusterSettings {
     pub name: Name,
     pub scheduler: SchedulerKind,
     /// Without it Berth cannot read the cluster, and goes by its admins' word.
-    pub bin_dir: Option<PathBuf>,
+    pub bin_dir: Option<String>,
+    /// With it, `bin_dir` is on that host.
+    pub ssh: Option<Ssh>,
     pub apply: Apply,
-    /// Who the scheduler takes Berth for, if not the Unix user that runs it.
+    /// Who the scheduler takes Berth for, if not the Unix user that runs the tools.
     login: Option<Name>,
     /// Where the message goes that asks for a task to be done.
     pub service_desk: Option<lettre::Address>,
@@ -32,6 +35,10 @@ pub struct ClusterSettings {
     pub per_person: Option<PerPerson>,
     #[serde(default)]
     pub boost_with: BoostWith,
+    /// The resource that carries a boost on PBS.
+    pub boost_resource: Option<Name>,
+    /// How far ahead a reservation that is to start now is placed on PBS, which refuses a start that has passed.
+    pub start_lead_seconds: Option<NonZeroU32>,
     /// Level names to priority points. Empty, they follow from the cluster's weights.
     #[serde(default)]
     pub boost_levels: BTreeMap<Name, NonZeroU32>,
@@ -59,8 +66,8 @@ fn positive<const N: u32>() -> NonZeroU32 {
 #[serde(deny_unknown_fields)]
 pub struct PerPerson {
     pub jobs: NonZeroU32,
-    /// The QOS that holds the limit.
-    pub qos: Name,
+    /// The QOS that holds the limit, on a scheduler that has such.
+    pub qos: Option<Name>,
 }
 
 /// Nodes of a cluster that Berth cannot read.
@@ -76,6 +83,7 @@ struct DeclaredNodes {
 #[serde(rename_all = "snake_case")]
 pub enum SchedulerKind {
     Slurm,
+    Pbs,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -103,9 +111,14 @@ impl ClusterSettings {
         self.reservable.as_ref().is_none_or(|allowed| allowed.contains(partition))
     }
 
+    pub fn per_person_qos(&self) -> Option<&Name> {
+        self.per_person.as_ref()?.qos.as_ref()
+    }
+
     pub fn own_login(&self) -> Option<Name> {
         let unix_user = || nix::unistd::User::from_uid(nix::unistd::geteuid()).ok().flatten();
-        self.login.clone().or_else(|| Name::identifier(&unix_user()?.name).ok())
+        let remote = self.ssh.as_ref().map(|ssh| ssh.user.clone());
+        self.login.clone().or(remote).or_else(|| Name::identifier(&unix_user()?.name).ok())
     }
 
     /// Each declared node's name, partition and hardware.
@@ -124,7 +137,7 @@ impl ClusterSettings {
     pub(super) fn check(&self) -> anyhow::Result<()> {
         match &self.bin_dir {
             Some(folder) => {
-                ensure!(folder.is_absolute(), "bin_dir must be a full path");
+                ensure!(folder.starts_with('/'), "bin_dir must be a full path");
                 ensure!(self.declared_nodes.is_empty(), "Berth reads the nodes through bin_dir, so declare none");
             }
             None => ensure!(
@@ -137,9 +150,15 @@ impl ClusterSettings {
             "a boost level is above {MAX_BOOST_POINTS} points"
         );
         ensure!(
-            self.per_person.as_ref().is_none_or(|limit| Name::identifier(&limit.qos).as_ref() == Ok(&limit.qos)),
+            self.per_person_qos().is_none_or(|qos| Name::identifier(qos).as_ref() == Ok(qos)),
             "per_person.qos must be in lower case, and not digits alone"
         );
+        ensure!(
+            self.start_lead_seconds.is_none_or(|lead| lead.get() <= MAX_START_LEAD_SECONDS),
+            "start_lead_seconds is above {MAX_START_LEAD_SECONDS}"
+        );
+        ensure!(self.ssh.is_none() || self.is_readable(), "ssh needs bin_dir, the folder of the tools on that host");
+        self.ssh.iter().try_for_each(Ssh::check)?;
         self.declared_nodes().map(drop).context("in [[cluster.nodes]]")
     }
 }

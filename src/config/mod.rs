@@ -1,15 +1,19 @@
 //! The settings in `berth.toml`.
 
 mod cluster;
+mod ssh;
 
 use std::path::Path;
 
 use anyhow::{Context, ensure};
 use chrono_tz::Tz;
-pub use cluster::{Apply, BoostWith, ClusterSettings, MAX_BOOST_POINTS, PerPerson, SchedulerKind};
+pub use cluster::{
+    Apply, BoostWith, ClusterSettings, MAX_BOOST_POINTS, MAX_START_LEAD_SECONDS, PerPerson, SchedulerKind,
+};
 use itertools::Itertools;
 use lettre::message::Mailbox;
 use serde::Deserialize;
+pub use ssh::Ssh;
 use url::Url;
 
 use crate::policy::Policy;

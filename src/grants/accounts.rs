@@ -8,9 +8,9 @@ use super::field::{Key, Obstacle, Standing, Target, Value};
 use super::live::LiveGrant;
 use super::record::Records;
 use super::standing::{self, StandingShare};
-use super::{limits, members, qos, restrictions};
+use super::{limits, members, qos, restrictions, unix_groups};
 use crate::config::ClusterSettings;
-use crate::scheduler::{Accounts, Facts, Job, Seat, Step};
+use crate::scheduler::{Abilities, Accounts, Facts, Job, Seat, Step};
 use crate::values::{Name, ShareId, Time};
 
 /// Everything that the lane's targets are a function of.
@@ -18,6 +18,7 @@ pub struct Scene<'a> {
     pub now: Time,
     pub restricted: &'a restrictions::Restricted,
     pub settings: &'a ClusterSettings,
+    pub abilities: Abilities,
     pub shares: &'a [StandingShare],
     pub grants: &'a [LiveGrant],
     pub seen: &'a Accounts,
@@ -33,8 +34,14 @@ impl Scene<'_> {
         let priorities = self.priorities(&chains);
         let accounts = chains.iter().filter(|chain| chain[0].qos.is_none());
         let accounts = accounts.flat_map(|chain| self.account_targets(chain, priorities.get(&chain[0].id).copied()));
-        let members = members::targets(self);
-        let blocks = restrictions::targets(self, &members);
+        let (members, blocks) = match self.abilities.keeps_accounts {
+            true => {
+                let members = members::targets(self);
+                let blocks = restrictions::targets(self, &members);
+                (members, blocks)
+            }
+            false => (unix_groups::member_targets(self), Vec::new()),
+        };
         let others =
             members.into_iter().chain(blocks).chain(limits::targets(self)).chain(qos::targets(self, &priorities));
         let mut targets = accounts.chain(others).collect_vec();
@@ -104,6 +111,9 @@ impl Scene<'_> {
             vec![create],
         );
 
+        if !self.abilities.keeps_accounts {
+            return vec![exists];
+        }
         let place = self.field(
             Key::Parent { account: account() },
             parent.filter(|_| seen.is_some()).map(Value::Name),

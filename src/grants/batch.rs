@@ -58,7 +58,8 @@ fn without_limits(mut step: Step) -> Option<Step> {
 
 fn without_names(mut step: Step) -> Option<Step> {
     match &mut step {
-        Step::SetBoost { jobs, .. } | Step::MoveJobs { jobs, .. } => jobs.clear(),
+        Step::SetBoost { jobs, .. } => jobs.clear(),
+        Step::MoveJobs { jobs, .. } => jobs.clear(),
         step => logins(step)?.clear(),
     }
     Some(step)
@@ -84,8 +85,8 @@ fn absorb(first: &mut Step, mut next: Step) {
     }
     match (first, next) {
         (Step::SetLimits { limits, .. }, Step::SetLimits { limits: more, .. }) => limits.extend(more),
-        (Step::SetBoost { jobs, .. }, Step::SetBoost { jobs: more, .. })
-        | (Step::MoveJobs { jobs, .. }, Step::MoveJobs { jobs: more, .. }) => jobs.extend(more),
+        (Step::SetBoost { jobs, .. }, Step::SetBoost { jobs: more, .. }) => jobs.extend(more),
+        (Step::MoveJobs { jobs, .. }, Step::MoveJobs { jobs: more, .. }) => jobs.extend(more),
         _ => {}
     }
 }

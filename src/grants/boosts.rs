@@ -109,7 +109,7 @@ impl Scene<'_> {
             None if !covering.is_empty() => Some("The boost's level is no longer in Berth's settings.".into()),
             _ => grown.then(|| format!("Job {id} has grown since it was boosted, so it has lost the boost.")),
         };
-        let step = Step::SetBoost { jobs: vec![id], points: wanted };
+        let step = Step::SetBoost { jobs: vec![tasks[0].whole()], points: wanted };
         Some(Target {
             observed: observed.map(Value::Number),
             standing: Some(standing),
@@ -117,7 +117,7 @@ impl Scene<'_> {
             take_back: wanted == base && observed.is_some_and(|points| points > base),
             release: covering.is_empty() && !tasks.iter().any(|task| task.finished),
             obstacle: obstacle.map(Obstacle::Refused),
-            job: Some(BoostedJob { owner, size, started: waiting.is_empty() }),
+            job: Some(BoostedJob { owner, is_array: tasks[0].whole().is_array, size, started: waiting.is_empty() }),
             remark,
             ..Target::new(key, Value::Number(wanted), Value::Absent, vec![step])
         })

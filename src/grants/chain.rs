@@ -20,6 +20,8 @@ pub struct Limits {
     /// What the scheduler last showed.
     pub in_force: Amounts,
     pub raises: Vec<Raise>,
+    /// The standing limits that are not its own, so that putting one back means clearing it.
+    pub(super) inherited: Vec<Resource>,
 }
 
 #[derive(Clone)]
@@ -41,6 +43,20 @@ pub struct Raise {
 }
 
 impl Limits {
+    fn inherit(&mut self, defaults: &Amounts) {
+        for (resource, limit) in defaults.iter() {
+            self.in_force.0.entry(resource.clone()).or_insert(limit);
+            if self.standing.get(resource).is_none() {
+                self.standing.0.insert(resource.clone(), limit);
+                self.inherited.push(resource.clone());
+            }
+        }
+    }
+
+    pub fn raised_by(&self, raise: Raise) -> Self {
+        Self { raises: self.raises.iter().cloned().chain([raise]).collect(), ..self.clone() }
+    }
+
     /// The limit at `time`: the highest wins, and none is made where there was none.
     pub fn at(&self, resource: &Resource, time: Time) -> Option<u64> {
         let live = self.raises.iter().filter(|raise| raise.window.contains(time));
@@ -66,8 +82,6 @@ pub struct Chain {
     /// The share's own first, then its ancestors'.
     pub ceilings: Vec<Limits>,
     pub(super) member_places: Vec<Place>,
-    /// The member's job limit is the account's, so putting it back means clearing it.
-    pub(super) inherits_jobs: bool,
 }
 
 /// Whose chain to load.
@@ -127,12 +141,13 @@ impl Chain {
                 },
             );
             let name = link.share.as_deref().unwrap_or(&link.carrier).to_owned();
-            Limits { name, share, standing: in_force.clone(), in_force, raises: Vec::new() }
+            Limits { name, share, standing: in_force.clone(), in_force, ..Limits::default() }
         });
         let mut ceilings: Vec<Limits> = limits.collect();
         let own = seats.iter().min_by_key(|seat| &seat.partition).map(|seat| seat.limits.clone()).unwrap_or_default();
         let mut member = Limits { standing: own.clone(), in_force: own, ..ceilings[0].clone() };
 
+        let member_places = Place::of_member(&carrier.account, login, &seats);
         // Where an exception is in force on a field that no share sets, the standing value is the adopted one.
         let owned = sqlx::query!(
             "SELECT key, record FROM owned_fields WHERE cluster = $1 AND key ->> 'account' = ANY($2)
@@ -140,7 +155,7 @@ impl Chain {
             cluster,
             &carriers,
             &**login,
-            &*carrier.account,
+            &*member_places[0].account,
         );
         for field in owned.fetch_all(&mut *db).await? {
             let (Key::Limit { account, qos, login, resource, .. }, Some(standing)) =
@@ -155,41 +170,40 @@ impl Chain {
         }
         for (limits, link) in ceilings.iter_mut().zip(&links) {
             limits.standing.0.extend(link.ceiling.iter().flat_map(|set| set.0.0.clone()));
+            link.seen.iter().for_each(|seen| limits.inherit(&seen.default_ceiling));
         }
-        member.standing.0.extend(links[0].per_member.iter().flat_map(|set| set.0.0.clone()));
-        let inherits_jobs = member.standing.get(&Resource::Jobs).is_none();
-        if let Some(jobs) = accounts.iter().find_map(|link| link.seen.as_ref()?.jobs_per_member) {
-            member.standing.0.entry(Resource::Jobs).or_insert(jobs);
-            member.in_force.0.entry(Resource::Jobs).or_insert(jobs);
-        }
+        // A limit that is the person's follows from all of their shares, as the loop has worked out.
+        let is_person_wide = seats.iter().any(|seat| seat.is_person_wide);
+        member
+            .standing
+            .0
+            .extend(links[0].per_member.iter().filter(|_| !is_person_wide).flat_map(|set| set.0.0.clone()));
+        accounts.iter().filter_map(|link| link.seen.as_ref()).for_each(|seen| member.inherit(&seen.per_member));
 
         let exceptions = sqlx::query!(
             "SELECT g.request_id, s.carrier, o.cluster_login, g.ask, g.starts_at, g.ends_at
              FROM grants g JOIN shares s ON s.id = g.share_id JOIN users o ON o.id = g.owner_id
-             WHERE s.cluster = $1 AND s.carrier = ANY($2) AND g.kind = 'exception' AND g.ends_at > $3 AND g.ended_at IS NULL
+             WHERE s.cluster = $1 AND (s.carrier = ANY($2) OR o.cluster_login = $5) AND g.kind = 'exception' AND g.ends_at > $3 AND g.ended_at IS NULL
              AND $4 NOT IN (g.request_id, coalesce(g.linked_to, g.request_id)) ORDER BY g.starts_at",
             cluster,
             &carriers,
             now,
             except.map_or(0, |id| id.0),
+            is_person_wide.then_some(&**login),
         );
         for grant in exceptions.fetch_all(db).await? {
-            let (Ask::Exception { scope, amounts }, Some(index)) = (grant.ask.0, position(&grant.carrier)) else {
-                continue;
-            };
-            let limits = match scope {
-                Scope::Ceiling => &mut ceilings[index],
-                Scope::PerMember if index == 0 && grant.cluster_login == *login => &mut member,
-                Scope::PerMember => continue,
+            let Ask::Exception { scope, amounts } = grant.ask.0 else { continue };
+            let limits = match (scope, position(&grant.carrier)) {
+                (Scope::Ceiling, Some(index)) => &mut ceilings[index],
+                (Scope::PerMember, index) if (index == Some(0) || is_person_wide) && grant.cluster_login == *login => {
+                    &mut member
+                }
+                _ => continue,
             };
             let window = Window { starts_at: grant.starts_at, ends_at: grant.ends_at };
             limits.raises.push(Raise { request: Some(grant.request_id), amounts, window });
         }
 
-        let partitions =
-            if seats.is_empty() { vec![None] } else { seats.into_iter().map(|seat| seat.partition).collect() };
-        let member_places =
-            partitions.into_iter().map(|partition| Place::seat(&carrier.account, login, partition)).collect();
-        Ok(Self { member, ceilings, member_places, inherits_jobs })
+        Ok(Self { member, ceilings, member_places })
     }
 }

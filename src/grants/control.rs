@@ -63,6 +63,9 @@ pub struct ClusterStatus {
     pub partitions: Vec<Partition>,
     pub readable: bool,
     pub flaws: Vec<crate::scheduler::Flaw>,
+    pub caveats: Vec<crate::scheduler::Caveat>,
+    /// The file that fair-share weights reach the scheduler in, if Berth cannot set them.
+    pub weights_file: Option<String>,
 }
 
 pub async fn status(app: &App, actor: &Actor, name: &str) -> Result<ClusterStatus> {
@@ -87,6 +90,8 @@ pub async fn status(app: &App, actor: &Actor, name: &str) -> Result<ClusterStatu
            WHERE cluster = $1 AND record ->> 'status' <> 'in_step' AND record ->> 'status' = 'held' AND choice IS NULL"#,
         name
     );
+    let (flaws, caveats) =
+        store::facts(&mut *db, name).await?.map(|facts| (facts.flaws, facts.caveats)).unwrap_or_default();
     Ok(ClusterStatus {
         name: name.to_owned(),
         paused: store::is_paused(&mut *db, name).await?,
@@ -97,7 +102,9 @@ pub async fn status(app: &App, actor: &Actor, name: &str) -> Result<ClusterStatu
         overdue: overdue.fetch_all(&mut *db).await?,
         partitions: capacity::partitions(db, app, name).await?,
         readable: cluster.settings.is_readable(),
-        flaws: store::facts(db, name).await?.map(|facts| facts.flaws).unwrap_or_default(),
+        flaws,
+        caveats,
+        weights_file: cluster.scheduler.weights_file(&[]).map(|(name, _)| name),
     })
 }
 
@@ -134,7 +141,8 @@ async fn load_differences(
     let fields = sqlx::query!(
         r#"SELECT id, cluster, key, record, choice IS NOT NULL AS "answered!" FROM owned_fields
            WHERE cluster = ANY($1) AND record ->> 'status' <> 'in_step' AND record ->> 'status' NOT IN ('waiting', 'unverified')
-           AND ($2::text IS NULL OR key ->> 'account' = $2) ORDER BY record ->> 'status' = 'pending', id OFFSET $3 LIMIT $4"#,
+           AND ($2::text IS NULL OR key ->> 'account' = $2 OR key ->> 'account' = 'root' AND key ->> 'login' IN (
+               SELECT jsonb_object_keys(members) FROM seen_carriers WHERE cluster = ANY($1) AND carrier = $2)) ORDER BY record ->> 'status' = 'pending', id OFFSET $3 LIMIT $4"#,
         clusters as _,
         account,
         skip,
@@ -179,6 +187,7 @@ pub fn accepting(key: &Key, record: &Record) -> Option<&'static str> {
         Key::Limit { .. } if record.detail.is_some() => return None,
         Key::ReservationUser { .. } if !absent => "Accepting lets them stay in it.",
         Key::Member { .. } if absent => "Accepting takes them out of the share.",
+        Key::Reservation { .. } if record.observed == Some(Value::Blocked) => return None,
         Key::Reservation { .. } if record.grants.is_empty() && absent => "Accepting calls the maintenance off.",
         Key::Reservation { .. } if record.grants.is_empty() => "Accepting gives the maintenance these nodes and times.",
         Key::Reservation { .. } if absent => "Accepting ends the grant, or of a series this occurrence.",

@@ -32,7 +32,7 @@ pub enum Key {
         account: Option<Name>,
     },
     JobsPerPerson {
-        qos: Name,
+        qos: Option<Name>,
     },
     MemberQos {
         account: Name,
@@ -77,7 +77,7 @@ pub enum Value {
     /// Not there; for a limit or a priority, no value of its own.
     Absent,
     Present,
-    /// A member who may submit nothing.
+    /// A member who may submit nothing, or a reservation that takes no new jobs.
     Blocked,
     Number(i64),
     Name(Name),
@@ -140,6 +140,8 @@ pub enum Obstacle {
     Waiting(String),
     /// Berth must not, or cannot.
     Refused(String),
+    /// It cannot for now, and the field stays Berth's own.
+    Delayed(String),
 }
 
 impl Obstacle {
@@ -152,6 +154,7 @@ impl Obstacle {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct BoostedJob {
     pub owner: Name,
+    pub is_array: bool,
     pub size: Amounts,
     pub started: bool,
 }
@@ -175,6 +178,10 @@ pub struct Target {
     pub presumed: bool,
     /// It cannot be written now, but may come back as it was. Its record is kept.
     pub dormant: bool,
+    /// `observed` is a state that Berth's own steps pass through, so during a write it is no hand edit.
+    pub is_halfway: bool,
+    /// A value that Berth has cleared, and that the scheduler may bring back by itself.
+    pub withdrawn: Option<Value>,
     pub obstacle: Option<Obstacle>,
     pub job: Option<BoostedJob>,
     /// Something that the grant's holder should know.
@@ -194,6 +201,8 @@ impl Target {
             release: false,
             presumed: false,
             dormant: false,
+            is_halfway: false,
+            withdrawn: None,
             obstacle: None,
             job: None,
             remark: None,
@@ -253,7 +262,11 @@ impl fmt::Display for Key {
             Self::Priority { account, login: Some(login) } => write!(f, "Priority of {login} in account {account}"),
             Self::FairShare { account } => write!(f, "Fair-share weight of account {account}"),
             Self::Qos { qos, .. } => write!(f, "QOS {qos}"),
-            Self::JobsPerPerson { qos } => write!(f, "Jobs per person in QOS {qos}"),
+            Self::JobsPerPerson { qos: Some(qos) } => write!(f, "Jobs per person in QOS {qos}"),
+            Self::JobsPerPerson { qos: None } => write!(f, "Jobs per person"),
+            Self::Limit { account, login: Some(login), resource, .. } if *account == Name::root() => {
+                write!(f, "Limit on {} for {login}", resource.noun())
+            }
             Self::MemberQos { account, login } => write!(f, "QOS of {login} in account {account}"),
             Self::Limit { qos: Some(qos), resource, .. } => write!(f, "Ceiling on {} of QOS {qos}", resource.noun()),
             Self::Member { account, login } => write!(f, "Member {login} of account {account}"),

@@ -12,6 +12,7 @@ pub struct Hands {
     pub paused: bool,
     pub manual: bool,
     pub full_rights: bool,
+    pub keeps_accounts: bool,
 }
 
 impl Hands {
@@ -19,10 +20,13 @@ impl Hands {
         let row = sqlx::query!("SELECT paused, full_rights FROM clusters WHERE name = $1", cluster.name())
             .fetch_one(db)
             .await?;
-        Ok(Self { paused: row.paused, manual: cluster.settings.apply == Apply::Manual, full_rights: row.full_rights })
+        let (manual, keeps_accounts) = (cluster.settings.apply == Apply::Manual, cluster.abilities().keeps_accounts);
+        Ok(Self { paused: row.paused, manual, full_rights: row.full_rights, keeps_accounts })
     }
 
     pub fn are_berths(&self, step: &Step) -> bool {
-        !self.manual && (self.full_rights || !step.needs_full_rights())
+        !self.manual
+            && (self.full_rights || !step.needs_full_rights())
+            && (self.keeps_accounts || !step.changes_membership())
     }
 }

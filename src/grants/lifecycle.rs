@@ -90,12 +90,12 @@ pub async fn give(db: &mut PgConnection, app: &App, grant: NewGrant<'_>) -> Resu
 
 /// Ends a grant early, with its linked exceptions, and says whether it was still live. With no `actor`, Berth itself does.
 pub async fn end(db: &mut PgConnection, app: &App, id: RequestId, actor: Option<&Actor>, note: &str) -> Result<bool> {
-    let Some(kind) = stop(db, app, id, actor, note).await? else { return Ok(false) };
+    let Some((kind, cluster)) = stop(db, app, id, actor, note).await? else { return Ok(false) };
     end_linked(db, app, id, |_| true, &format!("Request #{id}, which it belongs to, was ended.")).await?;
     let name = actor.map_or("Berth", |actor| &actor.name);
     let notice = Notice::new("Ended early", format!("{name} ended this {} early.", kind.word())).quoting(note);
     notice
-        .closing(kind.on_early_end())
+        .closing(app.abilities(&cluster).on_early_end(kind))
         .inviting_if(true)
         .send(db, app.now(), app.zone(), id, &[Audience::Requesters])
         .await?;
@@ -146,7 +146,7 @@ async fn stop(
     id: RequestId,
     actor: Option<&Actor>,
     note: &str,
-) -> Result<Option<Kind>> {
+) -> Result<Option<(Kind, String)>> {
     lock_reservation(db, id).await?;
     let now = app.now().trunc_subsecs(0);
     let ended = sqlx::query!(
@@ -163,7 +163,7 @@ async fn stop(
     Lane::of(grant.kind).wake(&mut *db, &grant.cluster).await?;
     let entry = actor.into_iter().fold(Entry::new(EntryKind::Decision, "ended it early"), Entry::by);
     entry.on(id).note(note).write(db, app.now()).await?;
-    Ok(Some(grant.kind))
+    Ok(Some((grant.kind, grant.cluster.to_string())))
 }
 
 /// Ends each grant that has lost its holder or its share, and has the schedulers follow a change of members.
@@ -197,12 +197,12 @@ pub async fn remind(app: &App) -> Result<()> {
     let due = sqlx::query!(
         "UPDATE grants SET remind_at = ARRAY(SELECT at FROM unnest(remind_at) at WHERE at > $1)
          WHERE request_id IN (SELECT request_id FROM grants WHERE settled_at IS NULL AND $1 >= ANY(remind_at) FOR NO KEY UPDATE SKIP LOCKED)
-         RETURNING request_id, kind, ends_at",
+         RETURNING request_id, kind, cluster, ends_at",
         now
     );
     for grant in due.fetch_all(&mut *tx).await?.into_iter().filter(|grant| grant.ends_at > now) {
         let lead = format!("Your {} ends in {}.", grant.kind.word(), time::show_length(grant.ends_at - now));
-        let notice = Notice::new("Ends soon", lead).closing(grant.kind.at_the_end());
+        let notice = Notice::new("Ends soon", lead).closing(app.abilities(&grant.cluster).at_the_end(grant.kind));
         notice.send(&mut tx, now, app.zone(), grant.request_id, &[Audience::Requesters]).await?;
     }
     super::tasks::remind(&mut tx, app).await?;

@@ -1,16 +1,17 @@
 //! Each limit: its standing value, raised by the highest live exception.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use itertools::Itertools;
 
 use super::accounts::Scene;
 use super::field::{Key, Obstacle, Standing, Target, Value};
 use super::live::GrantState;
-use crate::scheduler::{Holder, Step};
-use crate::values::{Ask, Carrier, Name, RequestId, Resource, Scope};
+use super::record::Record;
+use crate::scheduler::{Holder, Seat, Step};
+use crate::values::{Amounts, Ask, Carrier, Name, RequestId, Resource, Scope};
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Place {
     pub account: Name,
     /// With neither a QOS nor a login, the account itself.
@@ -26,6 +27,14 @@ impl Place {
 
     pub fn seat(account: &Name, login: &Name, partition: Option<Name>) -> Self {
         Self { account: account.clone(), qos: None, login: Some(login.clone()), partition }
+    }
+
+    /// Where a member's limits are set, given their `seats` in the account.
+    pub fn of_member(account: &Name, login: &Name, seats: &[Seat]) -> Vec<Self> {
+        let place = |seat: &Seat| {
+            Self::seat(&if seat.is_person_wide { Name::root() } else { account.clone() }, login, seat.partition.clone())
+        };
+        if seats.is_empty() { vec![Self::seat(account, login, None)] } else { seats.iter().map(place).collect() }
     }
 
     pub fn step(&self, resource: &Resource, limit: Option<u64>) -> Step {
@@ -54,24 +63,28 @@ struct Claims {
 
 pub fn targets(scene: &Scene) -> Vec<Target> {
     let mut claims = BTreeMap::<(Place, Resource), Claims>::new();
-    let (mut members, mut ceilings) = (HashSet::new(), BTreeSet::new());
+    let (mut members, mut ceilings) = (HashMap::<Place, Vec<&Amounts>>::new(), BTreeSet::new());
     for share in scene.shares {
         let ceiling = Place::ceiling(Carrier { account: share.account.clone(), qos: share.qos.clone() });
-        let managed = share.members.iter().filter(|login| !scene.is_protected(login)).collect_vec();
-        let seats = managed
-            .iter()
-            .filter(|_| !share.per_member.is_empty())
-            .flat_map(|login| seats(scene, &share.account, login));
-        for (place, limits) in seats.map(|seat| (seat, &share.per_member)).chain([(ceiling.clone(), &share.ceiling)]) {
-            for (resource, limit) in limits.iter() {
-                claims.entry((place.clone(), resource.clone())).or_default().set = Some(limit);
-            }
+        let managed = share.members.iter().filter(|login| !scene.is_protected(login));
+        for place in managed.flat_map(|login| seats(scene, &share.account, login)) {
+            members.entry(place).or_default().push(&share.per_member);
+        }
+        for (resource, limit) in share.ceiling.iter() {
+            claims.entry((ceiling.clone(), resource.clone())).or_default().set = Some(limit);
         }
         if let Some(why) = share.closure(scene.now) {
             claims.entry((ceiling.clone(), Resource::Jobs)).or_default().cap = Some((0, why.into()));
         }
-        members.extend(managed.into_iter().map(|login| (&share.account, login)));
         ceilings.insert(ceiling);
+    }
+    // Where one limit counts a person's jobs in several shares, it must leave them what each of those allows.
+    for (place, all) in &members {
+        for resource in all[0].0.keys() {
+            if let Some(limits) = all.iter().map(|limits| limits.get(resource)).collect::<Option<Vec<_>>>() {
+                claims.entry((place.clone(), resource.clone())).or_default().set = limits.into_iter().max();
+            }
+        }
     }
     for grant in scene.grants.iter().filter(|grant| grant.state(scene.now) == GrantState::Active) {
         let Ask::Exception { scope, amounts } = &*grant.ask else { continue };
@@ -95,8 +108,7 @@ pub fn targets(scene: &Scene) -> Vec<Target> {
 
     let (mut targets, mut wanted) = (Vec::new(), HashMap::new());
     for ((place, resource), mut claims) in claims.into_iter().sorted_by_key(|((place, _), _)| place.qos.is_some()) {
-        let managed =
-            place.login.as_ref().map_or(ceilings.contains(&place), |login| members.contains(&(&place.account, login)));
+        let managed = ceilings.contains(&place) || members.contains_key(&place);
         // A QOS's ceiling replaces those of the accounts above it, so it must never exceed them.
         if place.qos.is_some() && claims.cap.is_none() {
             let above = scene.seen.chain(&place.account).filter_map(|(name, account)| {
@@ -119,10 +131,7 @@ pub fn targets(scene: &Scene) -> Vec<Target> {
 
 /// Each of a member's seats in an account.
 fn seats(scene: &Scene, account: &Name, login: &Name) -> Vec<Place> {
-    let partitions = scene
-        .seats(account, login)
-        .map_or(vec![None], |seats| seats.iter().map(|seat| seat.partition.clone()).collect());
-    partitions.into_iter().map(|partition| Place::seat(account, login, partition)).collect()
+    Place::of_member(account, login, scene.seats(account, login).unwrap_or_default())
 }
 
 fn target(scene: &Scene, place: &Place, resource: &Resource, claims: &Claims, managed: bool) -> Option<Target> {
@@ -154,13 +163,17 @@ fn target(scene: &Scene, place: &Place, resource: &Resource, claims: &Claims, ma
     let Some(seen) = seen else { return blocked_by(Obstacle::not_there_yet()) };
 
     let observed = Value::of(seen.get(resource));
-    // Clearing a limit lifts it. Leaving a share, or Berth, does not.
-    let unset = previous.filter(|_| !managed).map_or(Value::Absent, |previous| previous.value.clone());
+    // Clearing a limit lifts it. Leaving a share, or Berth, does not, unless the limit would follow the person out.
+    let unset = previous
+        .filter(|_| !managed && place.account != Name::root())
+        .map_or(Value::Absent, |previous| previous.value.clone());
     let standing = Standing::next(previous, claims.set.map(|limit| Value::of(Some(limit))), &observed, unset);
 
-    let inherits = place.login.is_some() && *resource == Resource::Jobs;
-    let inherited =
-        scene.seen.chain(&place.account).find_map(|(_, account)| account.limits.jobs_per_member).filter(|_| inherits);
+    let mut above = scene.seen.chain(&place.account).map(|(_, account)| &account.limits);
+    let inherited = match place.login {
+        Some(_) => above.find_map(|limits| limits.per_member.get(resource)),
+        None => above.next().and_then(|own| own.default_ceiling.get(resource)),
+    };
     let effective = |value: &Value| value.amount().or(inherited).unwrap_or(u64::MAX);
     let uncapped = highest.filter(|raised| *raised > effective(&standing.value)).or(standing.value.amount());
     let wanted = Value::of(capped(uncapped));
@@ -169,12 +182,26 @@ fn target(scene: &Scene, place: &Place, resource: &Resource, claims: &Claims, ma
     let record = scene.records.get(&key);
     let a_grant_ended = record.is_some_and(|record| !record.grants.is_subset(&grants));
     let is_newly_capped = remark.is_some() && record.is_none_or(|record| record.wanted != wanted);
+    let withdrawn =
+        record.filter(|_| wanted == Value::Absent).and_then(|record| withdrawn(scene, record, resource, &observed));
+    let is_back = withdrawn.as_ref() == Some(&observed);
     Some(Target {
-        take_back: (a_grant_ended || is_newly_capped) && effective(&observed) > effective(&wanted),
-        release: standing.set.is_none() && grants.is_empty() && claims.cap.is_none(),
+        take_back: is_back || (a_grant_ended || is_newly_capped) && effective(&observed) > effective(&wanted),
+        release: standing.set.is_none() && grants.is_empty() && claims.cap.is_none() && withdrawn.is_none(),
+        withdrawn,
         standing: Some(standing),
         grants,
         remark,
         ..Target::new(key, wanted.clone(), observed, vec![place.step(resource, wanted.amount())])
     })
+}
+
+/// What a cleared limit last was, for as long as the scheduler may bring that back, or has.
+fn withdrawn(scene: &Scene, record: &Record, resource: &Resource, observed: &Value) -> Option<Value> {
+    match observed {
+        Value::Absent if scene.seen.unsaved.contains(resource) => {
+            record.observed.clone().filter(|last| *last != Value::Absent).or(record.withdrawn.clone())
+        }
+        _ => record.withdrawn.clone().filter(|last| last == observed),
+    }
 }

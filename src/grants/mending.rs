@@ -62,7 +62,8 @@ pub async fn mend(db: &mut PgConnection, app: &App, cluster: &str) -> Result<Vec
             .filter(|done| !done.swaps.is_empty())
             .for_each(|done| plan.take(&done.booking.nodes, done.booking.window()));
         let lost = occupancy.lost(&booking.name, &booking.nodes, occurrence.window, now);
-        let swaps = replacements(&plan, &booking, &lost, occurrence.window);
+        let is_fixed = !app.abilities(cluster).swaps_nodes && occupancy.runs_jobs_of(&booking);
+        let swaps = replacements(&plan, &booking, if is_fixed { &[] } else { &lost }, occurrence.window);
         let swapped = |node: &Name| swaps.iter().find(|(old, _)| old == node).map_or(node, |(_, new)| new).clone();
         let nodes = booking.nodes.iter().map(swapped).sorted().collect();
         let allotted = Allotted::new(&occupancy, &booking.name, occurrence, nodes, now);

@@ -1,5 +1,7 @@
 //! The orders lane: each order is a field until the scheduler shows it carried out, or it cannot be.
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 
 use super::Lane;
@@ -10,18 +12,20 @@ use crate::app::App;
 use crate::audit::{Entry, EntryKind};
 use crate::jobs::orders::in_words;
 use crate::scheduler::{Job, JobChange, Scheduler, Step, Wait};
+use crate::values::JobId;
 
 /// An order is about a job as it was, so it is not tried for ever.
 const MOST_ATTEMPTS: u32 = 4;
 
 /// Whether `jobs` show the change, or why they never will.
-fn is_done(change: JobChange, jobs: &[&Job]) -> Result<bool, String> {
+fn is_done(change: JobChange, jobs: &[&Job], extra_points: &BTreeMap<JobId, i64>) -> Result<bool, String> {
     let waiting = jobs.iter().filter(|job| job.waiting).collect_vec();
     let shows = |job: &Job| match change {
         JobChange::Lower(points) => job.nice == i64::from(points),
-        JobChange::Priority(priority) => job.priority == u64::from(priority),
+        JobChange::Priority(priority) => job.priority == i64::from(priority),
+        JobChange::Raise(points) => extra_points.get(&job.id) == Some(&points.into()),
         JobChange::Hold => job.wait == Wait::HeldByAdmin,
-        JobChange::Release => job.priority > 0,
+        JobChange::Release => !job.is_held,
         JobChange::End => job.finished || job.stopping,
     };
     match change {
@@ -44,29 +48,39 @@ pub async fn look(app: &App, cluster: &str, scheduler: &dyn Scheduler, records: 
     if due.is_empty() {
         return Ok(view);
     }
-    let jobs = scheduler.tasks(&due.iter().map(|order| order.login.clone()).collect_vec()).await?;
+    let owners = due.iter().map(|order| order.login.clone()).collect_vec();
+    let (jobs, mut extra_points) = (scheduler.tasks(&owners).await?, BTreeMap::new());
+    if due.iter().any(|order| matches!(*order.change, JobChange::Raise(_))) {
+        extra_points = scheduler.boost_points(&owners).await?;
+    }
     for order in due {
         let (key, part, change) = (Key::Order { order: order.id }, order.job.0, order.change.0);
         let theirs = jobs.iter().filter(|job| job.owner == *order.login && part.includes(job)).collect_vec();
         let record = records.get(&key);
         let runs_since =
             record.is_some_and(|record| record.delivered_at.is_some()) && theirs.iter().any(|job| !job.finished);
-        let failure = match (is_done(change, &theirs), record.filter(|record| record.attempts >= MOST_ATTEMPTS)) {
-            (Ok(true), _) => None,
-            // A job that is released or raised can start before it is read back.
-            (Err(_), _) if runs_since && matches!(change, JobChange::Release | JobChange::Priority(_)) => None,
-            (Err(why), _) => Some(why),
-            (_, Some(record)) => Some(record.detail.clone().unwrap_or_default()),
-            _ => {
-                view.targets.push(Target::new(
-                    key,
-                    Value::Present,
-                    Value::Absent,
-                    vec![Step::ChangeJob { job: part, change }],
-                ));
-                continue;
-            }
-        };
+        let failure =
+            match (is_done(change, &theirs, &extra_points), record.filter(|record| record.attempts >= MOST_ATTEMPTS)) {
+                (Ok(true), _) => None,
+                // A job that is released or raised can start before it is read back.
+                (Err(_), _)
+                    if runs_since
+                        && matches!(change, JobChange::Release | JobChange::Priority(_) | JobChange::Raise(_)) =>
+                {
+                    None
+                }
+                (Err(why), _) => Some(why),
+                (_, Some(record)) => Some(record.detail.clone().unwrap_or_default()),
+                _ => {
+                    view.targets.push(Target::new(
+                        key,
+                        Value::Present,
+                        Value::Absent,
+                        vec![Step::ChangeJob { job: part, change }],
+                    ));
+                    continue;
+                }
+            };
         let mut tx = app.db.begin().await?;
         sqlx::query!(
             "UPDATE job_orders SET closed_at = $2, failure = $3 WHERE id = $1 AND closed_at IS NULL",

@@ -9,12 +9,13 @@ use sqlx::PgConnection;
 use super::field::{Key, Value};
 use super::live::{GrantState, LiveGrant, Sync};
 use super::record::{READ_BACK_GRACE, Record, Records, Status};
+use crate::app::Cluster;
 use crate::audit::{Entry, EntryKind};
 use crate::capacity;
 use crate::error::Result;
 use crate::notify::{Audience, Notice};
 use crate::values::text::{excerpt, list};
-use crate::values::{Ask, Kind, RequestId, Time};
+use crate::values::{Ask, Kind, Name, RequestId, Time};
 
 /// Admins are not mailed about a failure that the first retry mends.
 const ATTEMPTS_BEFORE_ALERT: u32 = 3;
@@ -53,9 +54,12 @@ impl Outcome {
         let mut fields: HashMap<RequestId, Vec<_>> = fields.into_group_map();
         // An allocation has changed its share, so it depends on all of that.
         for grant in grants.iter().filter(|grant| grant.ask.kind() == Kind::Allocation) {
-            let of_share = records
-                .iter()
-                .filter(|(key, record)| key.account() == Some(&grant.account) && record.status != Status::Refused);
+            let is_of_share = |(key, record): &(&Key, &Record)| match key.account() {
+                // A person's limits can be set for all their shares at once.
+                Some(account) if *account == Name::root() => matches!(record.status, Status::Pending | Status::Failing),
+                account => account == Some(&grant.account) && record.status != Status::Refused,
+            };
+            let of_share = records.iter().filter(is_of_share);
             fields.insert(grant.id, of_share.collect());
         }
         grants
@@ -91,6 +95,12 @@ impl Outcome {
             return Self::plain(Sync::Pending, detail(record));
         }
 
+        let is_emptying = |(key, record): &&(&Key, &Record)| {
+            matches!(key, Key::Reservation { .. }) && record.wanted == Value::Blocked
+        };
+        if let Some((_, record)) = fields.iter().find(is_emptying).filter(|_| grant.state(now) == GrantState::Ended) {
+            return Self::plain(Sync::Pending, detail(record));
+        }
         let unverified = with(Status::Unverified)
             .filter(|(_, record)| record.job.as_ref().is_some_and(|job| !job.started))
             .collect_vec();
@@ -116,7 +126,14 @@ impl Outcome {
     }
 
     /// Stores it if it is news, with its audit entry and mail.
-    pub async fn store(self, db: &mut PgConnection, grant: &LiveGrant, now: Time, zone: Tz) -> Result<()> {
+    pub async fn store(
+        self,
+        db: &mut PgConnection,
+        cluster: &Cluster,
+        grant: &LiveGrant,
+        now: Time,
+        zone: Tz,
+    ) -> Result<()> {
         let alerted = self.needs_admin || grant.alerted && self.sync != Sync::Applied;
         let same = (self.sync, &self.detail, alerted) == (grant.sync, &grant.detail, grant.alerted)
             && self.retry_at.map(|at| at.timestamp()) == grant.retry_at.map(|at| at.timestamp());
@@ -157,7 +174,8 @@ impl Outcome {
         }
         let kind = grant.ask.kind();
         if is_taken_back && grant.ended_at.is_none() && !grant.is_linked {
-            let notice = Notice::new("Ended", format!("Your {} has ended.", kind.word())).closing(kind.at_the_end());
+            let notice = Notice::new("Ended", format!("Your {} has ended.", kind.word()))
+                .closing(cluster.abilities().at_the_end(kind));
             notice.send(db, now, zone, grant.id, &[Audience::Requesters]).await?;
         }
         if self.needs_admin && !grant.alerted {

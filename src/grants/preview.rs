@@ -5,17 +5,19 @@ use sqlx::PgConnection;
 
 use super::batch::{Planned, Urgency, batch};
 use super::chain::{Chain, Limits};
+use super::field::{Key, Target};
 use super::hands::Hands;
 use super::limits::Place;
+use super::placing::{Placed, Placing};
 use super::record::Status;
 use super::store::{self, Ledger};
 use super::survey::View;
-use super::{Lane, accounts, live, planning, reservations, standing};
+use super::{Lane, accounts, live, planning, standing};
 use crate::app::{App, Cluster};
 use crate::capacity::{Allotted, Booking, Maintenance};
 use crate::error::Result;
-use crate::scheduler::{Facts, Step};
-use crate::values::{Amounts, JobId, Name, NodeAsk, RequestId, Resource, Scope, Time, Window};
+use crate::scheduler::{Abilities, Facts, Handle, JobPart, Reservation, Step};
+use crate::values::{Amounts, Name, NodeAsk, RequestId, Scope, Time, Window};
 
 #[derive(Default, serde::Serialize)]
 pub struct Commands {
@@ -40,34 +42,52 @@ impl Steps {
         allotted: &[Allotted],
         users: &[Name],
         (old, old_users): (&[Booking], &[Name]),
+        abilities: Abilities,
         now: Time,
     ) {
         let live = old.iter().filter(|old| old.rest(now).is_some()).collect_vec();
+        let handle = |old: &Booking| Handle { name: old.name.clone(), id: old.scheduler_id.clone() };
         let dropped = live.iter().filter(|old| !allotted.iter().any(|new| new.occurrence.day == old.day));
-        self.apply.extend(dropped.map(|old| Step::DeleteReservation { name: old.name.clone() }));
+        self.apply.extend(dropped.map(|old| Step::DeleteReservation { reservation: handle(old) }));
         for new in allotted {
-            let (name, place) = (id.scheduler_name(new.occurrence.day), (new.occurrence.window, &new.nodes[..]));
-            let Some(old) = live.iter().find(|old| old.name == name) else {
-                self.apply.push(reservations::create_step(&name, ask.only_partition(), place, users, now));
+            let (name, Allotted { occurrence, nodes, cores, .. }) = (&id.scheduler_name(new.occurrence.day), new);
+            let placing = Placing { name, partition: ask.only_partition(), window: occurrence.window, nodes, cores };
+            let Some(old) = live.iter().find(|old| old.name == *name) else {
+                self.apply.push(placing.create(users, now));
                 continue;
             };
-            if !old.is(new, now) {
-                self.apply.push(reservations::update_step(&name, ask.only_partition(), place, old.window(), now));
+            let placed = Placed { id: old.scheduler_id.as_ref(), window: old.window(), nodes: &old.nodes };
+            if placing.needs_remaking(&placed, abilities) {
+                self.apply.extend([Step::DeleteReservation { reservation: handle(old) }, placing.create(users, now)]);
+                continue;
             }
-            let joining = users.iter().filter(|user| !old_users.contains(user));
-            self.apply.extend(joining.map(|user| Step::AdmitUser { reservation: name.clone(), login: user.clone() }));
-            let leaving = old_users.iter().filter(|user| !users.contains(user));
-            self.apply.extend(leaving.map(|user| Step::DismissUser { reservation: name.clone(), login: user.clone() }));
+            if !old.is(new, now) {
+                self.apply.extend(placing.change(&placed, abilities, now));
+            }
+            for login in users.iter().filter(|user| !old_users.contains(user)) {
+                self.apply.push(Step::AdmitUser {
+                    reservation: handle(old),
+                    login: login.clone(),
+                    everyone: users.to_vec(),
+                });
+            }
+            for login in old_users.iter().filter(|user| !users.contains(user)) {
+                self.apply.push(Step::DismissUser {
+                    reservation: handle(old),
+                    login: login.clone(),
+                    everyone: users.to_vec(),
+                });
+            }
         }
     }
 
     /// `seen` is the scheduler's reservation for it, if it has one.
-    pub fn maintenance(&mut self, window: &Maintenance, seen: Option<Window>, now: Time) {
-        self.apply.push(super::maintenance::step(window, seen, now));
+    pub fn maintenance(&mut self, window: &Maintenance, seen: Option<&Reservation>, abilities: Abilities, now: Time) {
+        self.apply.extend(super::maintenance::steps(window, seen, abilities, now));
     }
 
-    pub fn boost(&mut self, jobs: &[JobId], points: u64) {
-        let set = |points| jobs.iter().map(move |job| Step::SetBoost { jobs: vec![*job], points });
+    pub fn boost(&mut self, jobs: &[JobPart], points: u64) {
+        let set = |points| jobs.iter().map(move |job| Step::SetBoost { jobs: vec![job.clone()], points });
         self.apply.extend(set(points as i64));
         self.take_back.extend(set(0));
     }
@@ -83,8 +103,7 @@ impl Steps {
                 self.apply.push(place.step(resource, Some(amount)));
             }
             if let Some(after) = limits.at(resource, window.ends_at).filter(|after| *after < amount) {
-                let inherited = scope == Scope::PerMember && *resource == Resource::Jobs && chain.inherits_jobs;
-                let cleared = inherited && limits.standing.get(resource) == Some(after);
+                let cleared = limits.inherited.contains(resource) && limits.standing.get(resource) == Some(after);
                 self.take_back.push(place.step(resource, Some(after).filter(|_| !cleared)));
             }
         }
@@ -105,12 +124,14 @@ impl Steps {
                 "Berth has not been able to read the accounts of {name} yet, so it cannot say what would change."
             )]);
         };
-        let records = Ledger::load_account(&mut *db, name, account).await?;
+        let mut records = Ledger::load_account(&mut *db, name, account).await?;
+        records.extend(Ledger::load_account(&mut *db, name, &Name::root()).await?);
         let (shares, grants) = (standing::load(db, name, now).await?, live::load(db, name, Lane::Accounts).await?);
         let scene = accounts::Scene {
             restricted: &super::restrictions::load(&mut *db, now).await?,
             now,
             settings: &cluster.settings,
+            abilities: cluster.abilities(),
             shares: &shares,
             grants: &grants,
             seen: &seen,
@@ -118,7 +139,13 @@ impl Steps {
             facts: &facts,
             records: &records,
         };
-        let targets = scene.targets().into_iter().filter(|target| target.key.account() == Some(account)).collect();
+        let is_of_account = |target: &Target| match &target.key {
+            Key::Limit { account: own, login: Some(login), .. } if *own == Name::root() => {
+                scene.seats(account, login).is_some()
+            }
+            key => key.account() == Some(account),
+        };
+        let targets = scene.targets().into_iter().filter(is_of_account).collect();
         let view = View { targets, ..View::empty(now) };
         let records = planning::advance(records, &view, &Default::default());
 

@@ -11,13 +11,13 @@ use super::field::{Key, Obstacle, Target, Value};
 use super::record::Record;
 use super::standing::StandingShare;
 use crate::scheduler::{Seat, Step};
-use crate::values::{Name, ShareId};
+use crate::values::{Name, Resource, ShareId};
 
 pub fn targets(scene: &Scene, priorities: &HashMap<ShareId, u64>) -> Vec<Target> {
     let per_person = scene.settings.per_person.as_ref();
     let carried = scene.shares.iter().filter_map(|share| Some((share.qos.as_ref()?, Some(&share.account))));
     let all: BTreeMap<&Name, Option<&Name>> =
-        per_person.map(|limit| (&limit.qos, None)).into_iter().chain(carried).collect();
+        scene.settings.per_person_qos().map(|qos| (qos, None)).into_iter().chain(carried).collect();
     let exists = all.iter().map(|(qos, account)| {
         let key = Key::Qos { qos: (*qos).clone(), account: account.cloned() };
         Target::new(
@@ -29,15 +29,21 @@ pub fn targets(scene: &Scene, priorities: &HashMap<ShareId, u64>) -> Vec<Target>
     });
 
     // Every share's QOS gets the limit too, so that nobody escapes it where the site's QOS is not on the partitions.
-    let limited_before =
-        scene.records.keys().filter_map(|key| if let Key::JobsPerPerson { qos } = key { Some(qos) } else { None });
-    let job_limits = all.keys().copied().chain(limited_before).unique().filter_map(|qos| {
+    let limited_before = scene
+        .records
+        .keys()
+        .filter_map(|key| if let Key::JobsPerPerson { qos } = key { Some(qos.as_ref()) } else { None });
+    // With no QOS to hold it, it is the whole cluster's.
+    let holders = all.keys().map(|qos| Some(*qos)).chain(per_person.map(|limit| limit.qos.as_ref())).collect_vec();
+    let job_limits = holders.iter().copied().chain(limited_before).unique().filter_map(|qos| {
+        let seen =
+            qos.map_or(scene.seen.accounts.get(&Name::root()).map(|root| &root.limits), |qos| scene.seen.qos.get(qos));
         scene.field(
-            Key::JobsPerPerson { qos: qos.clone() },
-            per_person.filter(|_| all.contains_key(qos)).map(|limit| Value::Number(limit.jobs.get().into())),
-            scene.seen.qos.get(qos).map(|limits| Value::of(limits.jobs_per_member)),
+            Key::JobsPerPerson { qos: qos.cloned() },
+            per_person.filter(|_| holders.contains(&qos)).map(|limit| Value::Number(limit.jobs.get().into())),
+            seen.map(|limits| Value::of(limits.per_member.get(&Resource::Jobs))),
             Value::Absent,
-            |jobs| Step::SetJobsPerPerson { qos: qos.clone(), jobs: jobs.amount() },
+            |jobs| Step::SetJobsPerPerson { qos: qos.cloned(), jobs: jobs.amount() },
         )
     });
     exists.chain(job_limits).chain(member_targets(scene, priorities)).collect()

@@ -60,6 +60,8 @@ pub struct Record {
     pub sent: Option<Value>,
     /// When that command reported success.
     pub delivered_at: Option<Time>,
+    /// See [`Target::withdrawn`].
+    pub withdrawn: Option<Value>,
     /// Write even over a hand edit.
     pub insist: bool,
     /// An admin allowed this removal.
@@ -88,6 +90,7 @@ impl Record {
             confirmed: target.presumed.then(|| target.wanted.clone()),
             sent: None,
             delivered_at: None,
+            withdrawn: None,
             insist: false,
             allowed: false,
             attempts: 0,
@@ -152,12 +155,14 @@ impl Record {
         let share_changed =
             self.standing.as_ref().zip(target.standing.as_ref()).is_some_and(|(old, new)| old.value != new.value);
         self.insist |= share_changed || target.take_back;
-        if target.observed.is_some() && (just_written || self.confirmed.is_none() || target.observed == self.sent) {
+        let is_own_work = just_written || target.observed == self.sent || target.is_halfway && self.sent.is_some();
+        if target.observed.is_some() && (is_own_work || self.confirmed.is_none()) {
             self.confirmed.clone_from(&target.observed);
         }
         self.wanted = target.wanted.clone();
         self.observed.clone_from(&target.observed);
         self.standing.clone_from(&target.standing);
+        self.withdrawn.clone_from(&target.withdrawn);
         self.job.clone_from(&target.job);
 
         match self.judge(target) {
@@ -179,7 +184,7 @@ impl Record {
         match (&target.observed, &target.obstacle) {
             (Some(observed), _) if *observed == target.wanted => Status::InStep,
             (_, Some(Obstacle::Waiting(_))) => Status::Waiting,
-            (_, Some(Obstacle::Refused(_))) => Status::Refused,
+            (_, Some(Obstacle::Refused(_) | Obstacle::Delayed(_))) => Status::Refused,
             (None, _) if self.sent.is_none() && self.confirmed.as_ref() == wanted => Status::InStep,
             (None, _) if self.sent.as_ref() == wanted && self.delivered_at.is_some() => Status::Unverified,
             (Some(_), _) if target.observed != self.confirmed && !self.insist => Status::Drifted,
@@ -196,6 +201,7 @@ impl Record {
                 self.confirmed = Some(target.wanted.clone());
                 (self.sent, self.delivered_at, self.insist, self.allowed) = (None, None, false, false);
             }
+            (_, Some(Obstacle::Delayed(why))) => self.detail = Some(why.clone()),
             (_, Some(Obstacle::Waiting(why) | Obstacle::Refused(why))) => {
                 (self.detail, self.confirmed, self.sent) = (Some(why.clone()), None, None);
             }

@@ -2,49 +2,19 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use chrono::TimeDelta;
 use itertools::Itertools;
 
 use super::field::{Key, Obstacle, Standing, Target, Value};
 use super::live::{GrantState, LiveGrant};
 use super::maintenance;
+use super::placing::{Placed, Placing, as_wanted};
 use super::record::{Record, Records};
 use crate::capacity::{Booking, Maintenance};
-use crate::scheduler::{Job, JobPart, Reservation, Step};
+use crate::scheduler::{Abilities, Handle, Job, JobPart, Reservation, Step};
+use crate::values::text::count;
 use crate::values::{Name, Time, Window};
 
-/// How far the scheduler's clock may be ahead of ours.
-const CLOCK_SKEW: TimeDelta = TimeDelta::seconds(60);
-
-pub fn create_step(
-    name: &Name,
-    partition: Option<&Name>,
-    (window, nodes): (Window, &[Name]),
-    users: &[Name],
-    now: Time,
-) -> Step {
-    Step::CreateReservation {
-        name: name.clone(),
-        partition: partition.cloned(),
-        // A start that is well past is refused, so a late attempt starts now.
-        starts_at: Some(window.starts_at).filter(|start| *start > now),
-        ends_at: window.ends_at,
-        nodes: nodes.to_vec(),
-        users: users.to_vec(),
-    }
-}
-
-pub fn update_step(
-    name: &Name,
-    partition: Option<&Name>,
-    (window, nodes): (Window, &[Name]),
-    old: Window,
-    now: Time,
-) -> Step {
-    let starts_at = Some(window.starts_at.max(now)).filter(|start| *start != old.starts_at.max(now));
-    let (name, partition, nodes) = (name.clone(), partition.cloned(), nodes.to_vec());
-    Step::UpdateReservation { name, partition, starts_at, ends_at: window.ends_at, nodes }
-}
+const UNDECIDED: &str = "The scheduler has yet to confirm it.";
 
 pub type Seen<'a> = HashMap<&'a str, &'a Reservation>;
 
@@ -55,6 +25,7 @@ pub fn unexpired(seen: &[Reservation], now: Time) -> Seen<'_> {
 
 pub struct Scene<'a> {
     pub now: Time,
+    pub abilities: Abilities,
     pub bookings: &'a [(&'a LiveGrant, Booking)],
     pub maintenance: &'a [Maintenance],
     pub seen: &'a Seen<'a>,
@@ -68,6 +39,15 @@ fn is_wanted(grant: &LiveGrant, booking: &Booking, now: Time) -> bool {
     grant.state(now) != GrantState::Ended && booking.rest(now).is_some() && !grant.users.is_empty()
 }
 
+pub(super) fn placed(seen: &Reservation) -> Placed<'_> {
+    Placed { id: seen.id.as_ref(), window: seen.window, nodes: &seen.nodes }
+}
+
+fn placing<'a>(grant: &'a LiveGrant, booking: &'a Booking) -> Placing<'a> {
+    let partition = grant.ask.nodes().and_then(|ask| ask.only_partition());
+    Placing { name: &booking.name, partition, window: booking.window(), nodes: &booking.nodes, cores: booking.cores() }
+}
+
 impl Scene<'_> {
     pub fn targets(&self) -> Vec<Target> {
         let known_users = self.records.keys().filter_map(|key| match key {
@@ -75,17 +55,21 @@ impl Scene<'_> {
             _ => None,
         });
         let known_users = known_users.into_group_map();
-
         let mut targets = Vec::new();
         for (grant, booking) in self.bookings {
-            let (name, seen) = (&booking.name, self.seen.get(&*booking.name).copied());
+            let (name, seen, placing) =
+                (&booking.name, self.seen.get(&*booking.name).copied(), placing(grant, booking));
             if !is_wanted(grant, booking, self.now) {
-                let removal = self.removal(name, booking.window(), seen);
-                targets.extend(removal.map(|target| Target { grants: [grant.id].into(), ..target }));
+                targets
+                    .extend(self.removal(&placing, seen).map(|target| Target { grants: [grant.id].into(), ..target }));
                 continue;
             }
-            let booked = self.booking(grant, booking, seen);
-            let seen = seen.filter(|_| booked.obstacle.is_none() || booked.observed.as_ref() == Some(&booked.wanted));
+            let booked = self.booking(grant, &placing, seen);
+            let is_foreign = matches!(booked.obstacle, Some(Obstacle::Refused(_)))
+                && booked.observed.as_ref() != Some(&booked.wanted);
+            let is_remade =
+                |seen: &Reservation| booked.obstacle.is_none() && placing.needs_remaking(&placed(seen), self.abilities);
+            let seen = seen.filter(|seen| !is_foreign && !seen.is_undecided && !is_remade(seen));
             let others =
                 known_users.get(name).into_iter().flatten().copied().chain(seen.iter().flat_map(|seen| &seen.users));
             let users = grant.users.iter().chain(others).unique();
@@ -97,99 +81,178 @@ impl Scene<'_> {
         targets
     }
 
-    pub(super) fn record(&self, name: &Name) -> Option<&Record> {
+    fn record(&self, name: &Name) -> Option<&Record> {
         self.records.get(&Key::Reservation { name: name.clone() })
     }
 
-    pub(super) fn observed(&self, wanted: Window, seen: Option<&Reservation>) -> Value {
-        seen.map_or(Value::Absent, |seen| {
-            let mut window = seen.window;
-            // Once it has begun, it does not matter exactly when.
-            if wanted.starts_at <= self.now && window.starts_at <= self.now + CLOCK_SKEW {
-                window.starts_at = wanted.starts_at;
+    fn observed(&self, wanted: Window, seen: Option<&Reservation>) -> Value {
+        match seen {
+            None => Value::Absent,
+            Some(seen) if seen.is_closed => Value::Blocked,
+            Some(seen) => Value::Booking {
+                window: as_wanted(seen.window, wanted, self.now),
+                nodes: seen.nodes.iter().sorted().cloned().collect(),
+            },
+        }
+    }
+
+    /// What any reservation that should be there has in common.
+    pub(super) fn wanted(&self, placing: &Placing, seen: Option<&Reservation>, steps: Vec<Step>) -> Target {
+        let (name, key) = (placing.name, Key::Reservation { name: placing.name.clone() });
+        let wanted = Value::Booking { window: placing.window, nodes: placing.nodes.to_vec() };
+        let target = Target::new(key, wanted, self.observed(placing.window, seen), steps);
+        match seen {
+            Some(_) if !self.record(name).is_some_and(Record::is_owned) => Target {
+                obstacle: Some(Obstacle::Refused(format!("A reservation that Berth did not make is called {name}."))),
+                observed: target.observed.clone().filter(|_| seen.is_some_and(|seen| !seen.is_undecided)),
+                ..target
+            },
+            Some(seen) if seen.is_undecided => {
+                Target { observed: None, steps: Vec::new(), remark: Some(UNDECIDED.into()), ..target }
             }
-            Value::Booking { window, nodes: seen.nodes.iter().sorted().cloned().collect() }
-        })
+            _ => Target { is_halfway: !self.abilities.swaps_nodes && seen.is_none_or(|seen| seen.is_closed), ..target },
+        }
+    }
+
+    /// The jobs inside that keep a reservation from being deleted, and those that can be moved out.
+    fn inside(&self, name: &Name) -> (Vec<&Job>, Vec<&Job>) {
+        let all = self.jobs.iter().filter(|job| job.is_in(name));
+        all.partition(|job| !self.abilities.releases_running_jobs && job.has_begun())
+    }
+
+    fn detach<'j>(jobs: impl IntoIterator<Item = &'j Job>) -> Option<Step> {
+        let jobs = jobs.into_iter().map(Job::whole).unique().collect_vec();
+        (!jobs.is_empty()).then_some(Step::DetachJobs { jobs })
     }
 
     /// Deleting is refused while any job names the reservation, and forcing it would kill them.
-    fn detach<'j>(jobs: impl IntoIterator<Item = &'j Job>) -> Option<Step> {
-        let jobs = jobs.into_iter().map(|job| job.array).unique().collect_vec();
-        (!jobs.is_empty()).then_some(Step::DetachJobs { jobs })
+    fn emptying(&self, reservation: &Handle, seen: &Reservation, movable: Vec<&Job>) -> Vec<Step> {
+        let needs_closing = !self.abilities.releases_running_jobs && !seen.is_closed && !seen.is_undecided;
+        let close = needs_closing.then(|| Step::CloseReservation { reservation: reservation.clone(), closed: true });
+        close.into_iter().chain(Self::detach(movable)).collect()
+    }
+
+    pub(super) fn removal(&self, placing: &Placing, seen: Option<&Reservation>) -> Option<Target> {
+        // Whatever has this name, if Berth never made it, is someone else's.
+        self.record(placing.name).filter(|record| record.is_owned())?;
+        let (key, observed) = (Key::Reservation { name: placing.name.clone() }, self.observed(placing.window, seen));
+        let gone = Target { take_back: true, release: true, ..Target::new(key, Value::Absent, observed, Vec::new()) };
+        let Some(seen) = seen else { return Some(gone) };
+        let (reservation, (staying, movable)) = (placing.handle(&placed(seen)), self.inside(placing.name));
+        let mut steps = self.emptying(&reservation, seen, movable);
+        if staying.is_empty() {
+            steps.push(Step::DeleteReservation { reservation });
+            return Some(Target { steps, ..gone });
+        }
+        // The nodes that are idle are free for others meanwhile, unless an array's further tasks may need them.
+        let busy = staying.iter().flat_map(|job| job.nodes.clone()).collect_vec();
+        steps.extend(placing.narrow(&placed(seen), &busy).filter(|_| staying.iter().all(|job| !job.waiting)));
+        let jobs = count(staying.iter().map(|job| job.count()).sum(), "job");
+        Some(Target {
+            wanted: Value::Blocked,
+            observed: Some(if steps.is_empty() { Value::Blocked } else { Value::Present }),
+            release: false,
+            remark: Some(format!(
+                "It takes no new jobs, and is removed once its jobs have finished. It still has {jobs}."
+            )),
+            steps,
+            ..gone
+        })
+    }
+
+    fn booking(&self, grant: &LiveGrant, placing: &Placing, seen: Option<&Reservation>) -> Target {
+        let (name, mut delay) = (placing.name, self.crowded_out.get(placing.name).cloned());
+        let steps = match (seen, self.record(name).map_or(0, |record| record.attempts as usize)) {
+            (Some(seen), _) if placing.needs_remaking(&placed(seen), self.abilities) => {
+                let (reservation, (staying, movable)) = (placing.handle(&placed(seen)), self.inside(name));
+                if !staying.is_empty() {
+                    delay = Some("The scheduler gives a reservation other nodes only while no job runs in it.".into());
+                }
+                let emptying = self.emptying(&reservation, seen, movable);
+                [emptying, vec![Step::DeleteReservation { reservation }, placing.create(&grant.users, self.now)]]
+                    .concat()
+            }
+            (Some(seen), _) => {
+                let reopen = seen
+                    .is_closed
+                    .then(|| Step::CloseReservation { reservation: placing.handle(&placed(seen)), closed: false });
+                reopen.into_iter().chain(placing.change(&placed(seen), self.abilities, self.now)).collect()
+            }
+            (None, 0) => vec![placing.create(&grant.users, self.now)],
+            // One unknown user fails the whole command, so retries go on with one at a time; the rest are added later.
+            (None, attempts) => {
+                vec![placing.create(std::slice::from_ref(&grant.users[(attempts - 1) % grant.users.len()]), self.now)]
+            }
+        };
+        let target = self.wanted(placing, seen, steps);
+        Target {
+            grants: [grant.id].into(),
+            obstacle: target.obstacle.clone().or(delay.map(Obstacle::Delayed)),
+            ..target
+        }
     }
 
     /// The user's waiting jobs become ordinary ones. Running ones stay inside: while a detached job runs on a
     /// reservation's nodes, every change to the reservation is refused.
-    fn dismissal(&self, name: &Name, login: &Name) -> Vec<Step> {
+    fn detach_user(&self, name: &Name, login: &Name) -> Vec<Step> {
         let waiting = self.jobs.iter().filter(|job| job.waiting && job.is_in(name) && job.owner == **login);
         let (plain, tasks): (Vec<_>, Vec<_>) = waiting.partition(|job| job.tasks.is_empty());
         let arrays = tasks.into_iter().flat_map(|job| job.tasks.iter().map(|run| (job.array, *run))).into_group_map();
-        let arrays =
-            arrays.into_iter().sorted().map(|(array, tasks)| Step::DetachTasks { tasks: JobPart { array, tasks } });
-        let dismiss = Step::DismissUser { reservation: name.clone(), login: login.clone() };
-        Self::detach(plain).into_iter().chain(arrays).chain([dismiss]).collect()
+        let detach = |(array, tasks)| Step::DetachTasks { tasks: JobPart { array, is_array: true, tasks } };
+        Self::detach(plain).into_iter().chain(arrays.into_iter().sorted().map(detach)).collect()
     }
 
-    pub(super) fn removal(&self, name: &Name, window: Window, seen: Option<&Reservation>) -> Option<Target> {
-        // Whatever has this name, if Berth never made it, is someone else's.
-        self.record(name).filter(|record| record.is_owned())?;
-        let detach = Self::detach(self.jobs.iter().filter(|job| job.is_in(name)));
-        let steps = detach.into_iter().chain([Step::DeleteReservation { name: name.clone() }]).collect();
-        let target =
-            Target::new(Key::Reservation { name: name.clone() }, Value::Absent, self.observed(window, seen), steps);
-        Some(Target { take_back: true, release: true, ..target })
+    /// Someone whom Berth never put there is a hand edit. They have a standing value, which an admin can accept.
+    fn stranger(&self, grant: &LiveGrant, name: &Name, login: &Name) -> Option<Standing> {
+        match self.records.get(&Key::ReservationUser { name: name.clone(), login: login.clone() }) {
+            _ if grant.users.contains(login) => None,
+            Some(record) => record.standing.clone(),
+            None => Some(Standing { set: None, value: Value::Absent }),
+        }
     }
 
-    fn booking(&self, grant: &LiveGrant, booking: &Booking, seen: Option<&Reservation>) -> Target {
-        let (name, partition) = (&booking.name, grant.ask.nodes().and_then(|ask| ask.only_partition()));
-        let (record, place) = (self.record(name), (booking.window(), &booking.nodes[..]));
-        let step = match (seen, record.map_or(0, |record| record.attempts as usize)) {
-            (Some(seen), _) => update_step(name, partition, place, seen.window, self.now),
-            (None, 0) => create_step(name, partition, place, &grant.users, self.now),
-            // One unknown user fails the whole command, so retries go on with one at a time; the rest are added later.
-            (None, attempts) => {
-                let user = std::slice::from_ref(&grant.users[(attempts - 1) % grant.users.len()]);
-                create_step(name, partition, place, user, self.now)
-            }
-        };
-        let refusal = match seen {
-            Some(_) if !record.is_some_and(Record::is_owned) => {
-                Some(format!("A reservation that Berth did not make is called {name}."))
-            }
-            _ => self.crowded_out.get(name).cloned(),
-        };
-        let wanted = Value::Booking { window: booking.window(), nodes: booking.nodes.clone() };
-        let observed = self.observed(booking.window(), seen);
-        let target = Target::new(Key::Reservation { name: name.clone() }, wanted, observed, vec![step]);
-        Target { grants: [grant.id].into(), obstacle: refusal.map(Obstacle::Refused), ..target }
+    /// Who is in it once each due step has run. Hand edits stay as they are until an admin undoes them.
+    fn everyone(&self, grant: &LiveGrant, name: &Name, seen: &Reservation) -> Vec<Name> {
+        let record =
+            |login: &Name| self.records.get(&Key::ReservationUser { name: name.clone(), login: login.clone() });
+        let is_undone = |login: &Name| record(login).is_some_and(|record| record.insist);
+        let was_in = |login: &Name| record(login).is_some_and(|record| record.confirmed == Some(Value::Present));
+        let granted =
+            grant.users.iter().filter(|login| seen.users.contains(login) || !was_in(login) || is_undone(login));
+        let strangers =
+            seen.users.iter().filter(|login| self.stranger(grant, name, login).is_some() && !is_undone(login));
+        granted.chain(strangers).cloned().collect()
     }
 
     fn user(&self, grant: &LiveGrant, name: &Name, login: &Name, seen: Option<&Reservation>) -> Target {
         let key = Key::ReservationUser { name: name.clone(), login: login.clone() };
         let observed = Value::present(seen.is_some_and(|seen| seen.users.contains(login)));
-        // Someone whom Berth never put there is a hand edit. They have a standing value, which an admin can accept.
-        let is_stranger =
-            !grant.users.contains(login) && self.records.get(&key).is_none_or(|record| record.standing.is_some());
-        let previous = self.records.get(&key).and_then(|record| record.standing.clone());
-        let standing = is_stranger.then(|| previous.unwrap_or(Standing { set: None, value: Value::Absent }));
+        let standing = self.stranger(grant, name, login);
         let is_accepted =
             standing.as_ref().is_some_and(|standing| standing.value == Value::Present) && observed == Value::Present;
         let wanted = grant.users.contains(login) || is_accepted;
-
-        let steps = match wanted {
-            true => vec![Step::AdmitUser { reservation: name.clone(), login: login.clone() }],
-            false => self.dismissal(name, login),
-        };
+        let steps = seen.filter(|_| observed != Value::present(wanted)).map(|seen| {
+            let (reservation, everyone) =
+                (Handle { name: name.clone(), id: seen.id.clone() }, self.everyone(grant, name, seen));
+            match wanted {
+                true => vec![Step::AdmitUser { reservation, login: login.clone(), everyone }],
+                false => [
+                    self.detach_user(name, login),
+                    vec![Step::DismissUser { reservation, login: login.clone(), everyone }],
+                ]
+                .concat(),
+            }
+        });
         // A reservation cannot be left with no user, so the new ones go in first.
-        let is_ready = seen.is_some_and(|seen| wanted || grant.users.iter().any(|user| seen.users.contains(user)));
+        let is_ready = seen.is_some_and(|seen| wanted || standing.is_some() || grant.users.iter().any(|user| seen.users.contains(user)));
         Target {
             grants: [grant.id].into(),
-            take_back: !wanted && !is_stranger,
+            take_back: !wanted && standing.is_none(),
             release: !wanted && observed == Value::Absent,
-            presumed: is_stranger,
+            presumed: standing.is_some(),
             standing,
             obstacle: (!is_ready).then(|| Obstacle::Waiting(String::new())),
-            ..Target::new(key, Value::present(wanted), observed, steps)
+            ..Target::new(key, Value::present(wanted), observed, steps.unwrap_or_default())
         }
     }
 }

@@ -104,7 +104,7 @@ pub async fn give_back(
         (
             "Occurrence ended",
             format!("ended the occurrence of {}", Series::show_day(day)),
-            Kind::Reservation.on_early_end(),
+            app.abilities(cluster).on_early_end(Kind::Reservation),
         )
     } else {
         reshape(db, app, cluster, booking, (keep, booking.window())).await?;

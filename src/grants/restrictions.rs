@@ -31,11 +31,7 @@ pub async fn load(db: impl PgExecutor<'_>, now: Time) -> Result<Restricted> {
 pub fn places(scene: &Scene) -> Vec<Place> {
     let logins = scene.restricted.keys().filter(|login| !scene.is_protected(login));
     let all = logins.cartesian_product(scene.seen.accounts.keys()).flat_map(|(login, account)| {
-        scene
-            .seats(account, login)
-            .into_iter()
-            .flatten()
-            .map(move |seat| Place::seat(account, login, seat.partition.clone()))
+        scene.seats(account, login).into_iter().flat_map(move |seats| Place::of_member(account, login, seats))
     });
     all.collect()
 }

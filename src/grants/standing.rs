@@ -29,7 +29,7 @@ pub struct StandingShare {
 }
 
 impl StandingShare {
-    fn is_in_term(&self, now: Time) -> bool {
+    pub fn is_in_term(&self, now: Time) -> bool {
         self.starts_at.is_none_or(|start| start <= now) && self.ends_at.is_none_or(|end| now < end)
     }
 

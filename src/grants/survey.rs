@@ -9,8 +9,8 @@ use super::field::{Key, Target};
 use super::live::{self, GrantState, LiveGrant};
 use super::record::Records;
 use super::{
-    Lane, accounts, boosts, hours, idle, mending, mirror, nodes, orders, reservations, restrictions, standing, store,
-    tasks,
+    Lane, Value, accounts, boosts, hours, idle, mending, mirror, naming, nodes, orders, reservations, restrictions,
+    standing, store, tasks, unix_groups,
 };
 use crate::app::{App, Cluster};
 use crate::capacity::{self, Booking, bookings, windows};
@@ -111,13 +111,8 @@ impl<'a> Survey<'a> {
 
     async fn nodes_and_queue(&self, facts: &Facts) -> Result<View, Trouble> {
         let (scheduler, name) = (&self.scheduler, self.cluster.name());
-        let (nodes, jobs) = tokio::try_join!(scheduler.nodes(), scheduler.jobs(None))?;
-        let has_factors = facts.ranks_by_points && jobs.iter().any(|job| job.waiting);
-        let (at, factors) = (self.app.now(), if has_factors { scheduler.factors().await } else { Ok(BTreeMap::new()) });
-        // Only the split of each priority is lost with them, so the rest goes on.
-        let factors = factors
-            .inspect_err(|refusal| tracing::warn!(cluster = name, "cannot read priorities: {refusal}"))
-            .unwrap_or_default();
+        let (nodes, (jobs, factors)) = tokio::try_join!(scheduler.nodes(), scheduler.queue(facts))?;
+        let at = self.app.now();
         let mut tx = self.app.db.begin().await?;
         jobs::store(&mut tx, self.cluster, jobs::Seen { at, facts, nodes: &nodes, jobs: &jobs, factors: &factors })
             .await?;
@@ -132,7 +127,8 @@ impl<'a> Survey<'a> {
 
     async fn accounts(&self, facts: &Facts, records: &Records, stored: &mut Accounts) -> Result<View, Trouble> {
         let (name, settings) = (self.cluster.name(), &self.cluster.settings);
-        let seen = self.scheduler.accounts(facts).await?;
+        let sought = unix_groups::sought(&self.app.db, self.cluster).await?;
+        let seen = self.scheduler.accounts(facts, &sought).await?;
         store::store_accounts(&self.app.db, self.cluster, &seen, stored).await?;
         *stored = seen;
         mirror::follow_scheduler(self.app, name).await?;
@@ -142,8 +138,13 @@ impl<'a> Survey<'a> {
         let (grants, now) = (self.grants(Lane::Accounts).await?, self.app.now());
         let shares = standing::load(&mut *self.app.db.acquire().await?, name, now).await?;
         let restricted = &restrictions::load(&self.app.db, now).await?;
+        // A share or member that came during the read was not asked for, and would be taken for missing.
+        if !sought.includes(&unix_groups::sought(&self.app.db, self.cluster).await?) {
+            return Box::pin(self.accounts(facts, records, stored)).await;
+        }
         let scene = |jobs: &[_]| {
             accounts::Scene {
+                abilities: self.cluster.abilities(),
                 now,
                 restricted,
                 settings,
@@ -212,7 +213,8 @@ impl<'a> Survey<'a> {
         // Grants come first: their outcome is dropped if they change, so their bookings must be no older.
         let (grants, now) = (self.grants(Lane::Reservations).await?, self.app.now());
         let (mut bookings, seen) = (self.bookings(&grants).await?, &reservations::unexpired(&listed, now));
-        let (mut crowded_out, mut jobs) = (BTreeMap::new(), Vec::new());
+        naming::note_ids(self.app, self.cluster, &bookings, seen).await?;
+        let (mut crowded_out, mut jobs, abilities) = (BTreeMap::new(), Vec::new(), self.cluster.abilities());
 
         // Approval chose from the snapshot. The scheduler's own checks miss some clashes, so check against the truth.
         let unwritten =
@@ -234,13 +236,14 @@ impl<'a> Survey<'a> {
 
         let maintenance = windows::coming(&mut *self.app.db.acquire().await?, name, now - LATE_REMOVAL).await?;
         let (bookings, maintenance, crowded_out) = (&bookings, &maintenance, &crowded_out);
-        let scene =
-            |jobs: &[_]| reservations::Scene { now, bookings, maintenance, seen, jobs, records, crowded_out }.targets();
+        let scene = |jobs: &[_]| {
+            reservations::Scene { now, abilities, bookings, maintenance, seen, jobs, records, crowded_out }.targets()
+        };
         let mut targets = scene(&jobs);
         // Only a removal needs to know which jobs are inside, and a large queue is slow to read.
         if targets
             .iter()
-            .any(|target| target.wanted == super::Value::Absent && target.observed.as_ref() != Some(&target.wanted))
+            .any(|target| target.wanted == Value::Absent && target.observed.as_ref() != Some(&target.wanted))
         {
             targets = scene(&scheduler.jobs(None).await?);
         }

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use tokio::sync::watch;
 
 use super::batch::{Planned, Urgency, batch};
-use super::field::{Key, Target};
+use super::field::{Key, Target, Value};
 use super::hands::Hands;
 use super::outcome::Outcome;
 use super::record::{READ_BACK_GRACE, Record, Records, Status, backoff};
@@ -25,6 +25,7 @@ use crate::values::Time;
 const IDLE_INTERVAL: TimeDelta = TimeDelta::seconds(30);
 /// How often it looks for commands that a person was to run.
 const MANUAL_INTERVAL: TimeDelta = TimeDelta::seconds(10);
+const WATCH_INTERVAL: TimeDelta = TimeDelta::seconds(10);
 const READ_BACK_INTERVAL: TimeDelta = TimeDelta::milliseconds(300);
 
 pub struct Worker<'a> {
@@ -82,7 +83,10 @@ impl<'a> Worker<'a> {
             ledger.save_all(&mut tx).await?;
             store::note_read(&mut tx, cluster.name(), self.lane, &view, &waiting).await?;
             for (grant, outcome) in Outcome::of_all(&view.grants, &ledger.records, view.now, app.zone()) {
-                outcome.by_word_if(!cluster.settings.is_readable()).store(&mut tx, grant, view.now, app.zone()).await?;
+                outcome
+                    .by_word_if(!cluster.settings.is_readable())
+                    .store(&mut tx, cluster, grant, view.now, app.zone())
+                    .await?;
             }
             tx.commit().await?;
 
@@ -183,7 +187,7 @@ impl<'a> Worker<'a> {
         store::note_outage(&mut tx, self.cluster.name(), self.lane, &refusal.0).await?;
         for grant in live::load(&mut tx, self.cluster.name(), self.lane).await? {
             if let Some(outcome) = Outcome::of_outage(&grant, &refusal.0, retry_at, self.outages, now) {
-                outcome.store(&mut tx, &grant, now, self.app.zone()).await?;
+                outcome.store(&mut tx, self.cluster, &grant, now, self.app.zone()).await?;
             }
         }
         tx.commit().await?;
@@ -200,7 +204,13 @@ impl<'a> Worker<'a> {
             }
             _ => IDLE_INTERVAL,
         };
-        let due = records.values().filter_map(|record| match record.status {
+        let due = records.iter().filter_map(|(key, record)| match record.status {
+            // The scheduler has yet to decide on it, or its last jobs to finish.
+            _ if matches!(key, Key::Reservation { .. })
+                && (record.observed.is_none() || record.wanted == Value::Blocked) =>
+            {
+                Some(self.app.now() + WATCH_INTERVAL)
+            }
             Status::Failing => record.retry_at.filter(|at| *at > view.now),
             Status::Unverified if view.now < record.since + READ_BACK_GRACE => Some(view.now + READ_BACK_INTERVAL),
             _ => None,

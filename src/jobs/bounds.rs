@@ -88,12 +88,17 @@ pub async fn load(db: &mut PgConnection, cluster: &str, place: &Where) -> Result
         member_key("", &place.login),
     );
     let (mut bounds, mut settled) = (Vec::new(), Vec::new());
-    for row in rows.fetch_all(db).await? {
+    let rows = rows.fetch_all(db).await?;
+    let first_account = rows.iter().find(|row| row.depth == 0);
+    let seat_share = first_account.and_then(|row| row.seat_share.clone());
+    for row in &rows {
         let (is_qos, named) = (row.depth < 0, |share: &Name| format!("the share {share}"));
-        let holder = row.share.as_ref().map_or_else(
-            || format!("the {}{}", if is_qos { "" } else { "account " }, row.carrier.replacen("qos ", "QOS ", 1)),
-            named,
-        );
+        let is_root = *row.carrier == *Name::root();
+        let holder = match &row.share {
+            Some(share) => named(share),
+            None if is_root => "the cluster".into(),
+            None => format!("the {}{}", if is_qos { "" } else { "account " }, row.carrier.replacen("qos ", "QOS ", 1)),
+        };
         // `counted` is how the scheduler files the limit, which decides what overrides it.
         let mut add = |limit: Limit, counted: Reach, holder: &str, raised_by: Option<(Name, Scope)>| {
             let (amounts, running, nodes) = if limit.reach == Reach::Joint {
@@ -118,16 +123,21 @@ pub async fn load(db: &mut PgConnection, cluster: &str, place: &Where) -> Result
         };
         let amount =
             |reach, resource: &Resource, value| Limit { reach, measure: Measure::Amount(resource.clone()), value };
-        let per_member = row.seat_share.clone().map(|share| (share, Scope::PerMember));
+        let per_member =
+            seat_share.clone().filter(|_| row.depth == 0 || is_root).map(|share| (share, Scope::PerMember));
         let seats = row
             .seats
             .iter()
             .flat_map(|seats| &seats.0)
             .filter(|seat| seat.partition.as_deref().is_none_or(|own| own == place.partition));
-        if let Some(seat) = seats.max_by_key(|seat| &seat.partition).filter(|_| row.depth == 0) {
+        if let Some(seat) = seats
+            .max_by_key(|seat| &seat.partition)
+            .filter(|seat| if seat.is_person_wide { is_root } else { row.depth == 0 })
+        {
             let holder = row.seat_share.as_ref().map_or(holder.clone(), named);
             for (resource, value) in seat.limits.iter() {
-                let counted = if *resource == Resource::Jobs { Reach::PerPerson } else { Reach::Joint };
+                let counted =
+                    if *resource == Resource::Jobs || seat.is_person_wide { Reach::PerPerson } else { Reach::Joint };
                 add(amount(Reach::PerPerson, resource, value), counted, &holder, per_member.clone());
             }
             for limit in &seat.other_limits {
@@ -135,7 +145,7 @@ pub async fn load(db: &mut PgConnection, cluster: &str, place: &Where) -> Result
                 add(Limit { reach, ..limit.clone() }, limit.reach, &holder, None);
             }
         }
-        for (resource, value) in row.limits.ceiling.iter() {
+        for (resource, value) in row.limits.ceiling_in_force().iter() {
             add(
                 amount(Reach::Joint, resource, value),
                 Reach::Joint,
@@ -143,8 +153,8 @@ pub async fn load(db: &mut PgConnection, cluster: &str, place: &Where) -> Result
                 row.own_share.clone().map(|share| (share, Scope::Ceiling)),
             );
         }
-        let each = row.limits.jobs_per_member.map(|jobs| amount(Reach::PerPerson, &Resource::Jobs, jobs));
-        each.into_iter().for_each(|limit| add(limit, Reach::PerPerson, &holder, per_member.clone()));
+        let each = row.limits.per_member.iter().map(|(resource, value)| amount(Reach::PerPerson, resource, value));
+        each.for_each(|limit| add(limit, Reach::PerPerson, &holder, per_member.clone()));
         row.limits.other_limits.iter().for_each(|limit| add(limit.clone(), limit.reach, &holder, None));
     }
     Ok(bounds)

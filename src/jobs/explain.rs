@@ -130,6 +130,19 @@ impl Case<'_> {
                 "It starts when other jobs return some.",
             ),
             Wait::Limit(measure) => self.limited(measure),
+            Wait::OtherLimit => unboostable(
+                "At a limit",
+                &format!(
+                    "A limit that Berth does not manage holds it back. The scheduler says: “{}”.",
+                    excerpt(&job.reason, 200)
+                ),
+                "It can start once other jobs have ended, unless it is above the limit by itself. Only an admin can raise this one.",
+            ),
+            Wait::NextTask => self.in_line(
+                "Has begun",
+                "Some of its tasks have started. The scheduler does not say what the others wait for.",
+            ),
+            Wait::Impossible => never(&format!("The scheduler says: “{}”.", excerpt(&job.reason, 200))),
             Wait::Dependency => unboostable(
                 "Waits for a job",
                 &format!("It waits for another job: {dependency}."),

@@ -16,7 +16,7 @@ pub struct Opening {
     is_idle: bool,
     reserved_from: Option<Time>,
     /// When the scheduler plans to start a waiting job here, and that job's priority.
-    planned: Option<(Time, u64)>,
+    planned: Option<(Time, i64)>,
 }
 
 /// A job is taken to be spread evenly over its nodes.
@@ -67,7 +67,7 @@ pub fn gap(openings: &[(Opening, usize)], job: &Job) -> Option<Option<Time>> {
             && (opening.is_idle || !job.is_exclusive)
     };
     let until = |opening: &Opening| {
-        let is_ahead = |(start, priority): &(Time, u64)| {
+        let is_ahead = |(start, priority): &(Time, i64)| {
             *priority >= job.priority && (Some(*start), *priority) != (job.starts_at, job.priority)
         };
         opening.planned.filter(is_ahead).map(|(start, _)| start).into_iter().chain(opening.reserved_from).min()

@@ -9,9 +9,9 @@ use crate::access::{Actor, require};
 use crate::app::{App, Cluster};
 use crate::audit::Entry;
 use crate::error::{Error, Result};
-use crate::grants::Lane;
+use crate::grants::{Key, Lane, control};
 use crate::notify::{self, Letter};
-use crate::scheduler::{Job, JobChange, JobPart, Wait};
+use crate::scheduler::{Abilities, Facts, JobChange, JobPart, Lever, Wait};
 use crate::values::text::{self, grouped};
 use crate::values::{Name, OrderId, Problems, Time, Typed, UserId, time};
 
@@ -23,6 +23,7 @@ const MOST_POINTS: u32 = 2_000_000_000;
 pub enum Action {
     Lower,
     Priority,
+    Raise,
     Hold,
     Release,
     End,
@@ -64,6 +65,7 @@ pub fn in_words(change: &JobChange, job: &JobPart) -> String {
         JobChange::Lower(0) => format!("put job {job} back to its normal priority"),
         JobChange::Lower(points) => format!("lower job {job} by {} points", grouped((*points).into())),
         JobChange::Priority(priority) => format!("fix the priority of job {job} at {}", grouped((*priority).into())),
+        JobChange::Raise(points) => format!("give job {job} {} extra points", grouped((*points).into())),
         JobChange::Hold => format!("hold job {job}"),
         JobChange::Release => format!("release job {job}"),
         JobChange::End => format!("end job {job}"),
@@ -71,14 +73,20 @@ pub fn in_words(change: &JobChange, job: &JobPart) -> String {
 }
 
 /// What `actor` can do to a job as it stands.
-pub fn actions(actor: &Actor, queued @ Queued { job, is_own, .. }: &Queued) -> Vec<Action> {
-    let is_held = job.is_held();
+pub fn actions(
+    actor: &Actor,
+    abilities: Abilities,
+    facts: &Facts,
+    queued @ Queued { job, is_own, .. }: &Queued,
+) -> Vec<Action> {
+    let (is_held, has_boosts) = (job.is_held, facts.flaws.iter().all(|flaw| flaw.spoils != Lever::Boosts));
     let (is_free, is_admin) = (job.waiting && !is_held, actor.is_admin());
     // A nice value below 0 is a boost, and is not the owner's to change.
     let may_lower = *is_own && actor.may_write() && job.nice >= 0 && !queued.has_fixed_priority();
     let all = [
-        (Action::Lower, is_free && may_lower),
-        (Action::Priority, is_free && is_admin),
+        (Action::Lower, is_free && may_lower && facts.most_lowering > 0),
+        (Action::Priority, is_free && is_admin && abilities.fixes_priorities),
+        (Action::Raise, is_free && is_admin && !abilities.fixes_priorities && has_boosts),
         (Action::Hold, job.waiting && job.wait != Wait::HeldByAdmin && is_admin),
         (Action::Release, is_held && is_admin),
         (Action::End, is_admin),
@@ -87,25 +95,24 @@ pub fn actions(actor: &Actor, queued @ Queued { job, is_own, .. }: &Queued) -> V
 }
 
 impl OrderInput {
-    fn check(&self) -> Result<(JobChange, String, TimeDelta)> {
+    fn check(&self, facts: &Facts) -> Result<(JobChange, String, TimeDelta)> {
         let mut problems = Problems::default();
+        let most = if self.action == Action::Lower { facts.most_lowering } else { MOST_POINTS };
         let mut points = |least: u32, example: &str| {
             let points = self
                 .points
                 .as_ref()
                 .and_then(|points| points.0.replace(',', "").trim().parse().ok())
-                .filter(|points| (least..=MOST_POINTS).contains(points));
+                .filter(|points| (least..=most).contains(points));
             problems.check(
                 "points",
-                points.ok_or(format!(
-                    "Enter a whole number from {least} to {}, like {example}.",
-                    grouped(MOST_POINTS.into())
-                )),
+                points.ok_or(format!("Enter a whole number from {least} to {}, like {example}.", grouped(most.into()))),
             )
         };
         let change = match self.action {
             Action::Lower => points(0, "1000. No job goes above normal this way").map(JobChange::Lower),
             Action::Priority => points(1, "50000").map(JobChange::Priority),
+            Action::Raise => points(0, "5000").map(JobChange::Raise),
             Action::Hold => Some(JobChange::Hold),
             Action::Release => Some(JobChange::Release),
             Action::End => Some(JobChange::End),
@@ -131,26 +138,33 @@ impl OrderInput {
     }
 }
 
-/// An array's own id means all of its tasks.
-pub fn part(job: &Job, id: &str) -> JobPart {
-    let task = id.split_once('_').and_then(|(_, task)| task.parse().ok());
-    JobPart { array: job.array, tasks: task.map(|task| (task, task)).into_iter().collect() }
-}
-
 pub async fn give(app: &App, actor: &Actor, cluster: &Cluster, id: &str, input: &OrderInput) -> Result<()> {
-    let (_, queued) = super::find(app, actor, cluster, id).await?;
+    let (super::Overview { facts, .. }, queued) = super::find(app, actor, cluster, id).await?;
     let is_lowering = input.action == Action::Lower;
     require(
         if is_lowering { queued.is_own && actor.may_write() } else { actor.is_admin() },
         "People lower their own jobs. Only a site admin does anything else to a job.",
     )?;
-    let (change, reason, delay) = input.check()?;
-    if !actions(actor, &queued).contains(&input.action) {
+    if is_lowering && facts.most_lowering == 0 {
+        return Err(Error::conflict("This cluster's settings give an owner's own priority no effect."));
+    }
+    let (change, reason, delay) = input.check(&facts)?;
+    if !actions(actor, cluster.abilities(), &facts, &queued).contains(&input.action) {
         return Err(Error::conflict("That cannot be done to this job as it stands now. Look at it again."));
+    }
+    let job = JobPart { tasks: JobPart::parse(id).ok_or(Error::NotFound)?.tasks, ..queued.job.part() };
+    if !job.tasks.is_empty() && change != JobChange::End && !cluster.abilities().changes_single_tasks {
+        return Err(Error::conflict(format!("This cluster does that only to a whole array. Open job {}.", job.array)));
+    }
+    let boost = Key::Boost { job: job.array };
+    if input.action == Action::Raise
+        && control::record(&mut *app.db.acquire().await?, cluster.name(), Lane::Boosts, &boost).await?.is_some()
+    {
+        return Err(Error::conflict("A boost sets this job's extra points. Amend or end that instead."));
     }
     let login = Name::parse(&queued.job.owner)
         .map_err(|_| Error::conflict("Berth cannot name this job's owner in a command."))?;
-    let (mut tx, now, job) = (app.db.begin().await?, app.now(), part(&queued.job, id));
+    let (mut tx, now) = (app.db.begin().await?, app.now());
     let owner = sqlx::query_scalar!(
         "INSERT INTO job_orders (cluster, array_id, job, login, change, reason, is_told, ordered_by, created_at, due_at)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT DO NOTHING RETURNING (SELECT id FROM users WHERE cluster_login = $4)",
@@ -228,7 +242,7 @@ pub async fn on(app: &App, actor: &Actor, cluster: &Cluster, id: &str) -> Result
            FROM job_orders o WHERE o.cluster = $1 AND o.array_id = $2 AND ($3 OR o.is_told AND o.login = (SELECT cluster_login FROM users WHERE id = $4))
            ORDER BY o.id DESC LIMIT 20"#,
         cluster.name(),
-        id.split('_').next().and_then(|array| array.parse::<i64>().ok()),
+        JobPart::parse(id).map(|part| part.array.0),
         actor.reads_all(),
         actor.id.0,
     )

@@ -16,7 +16,7 @@ use crate::access::Actor;
 use crate::app::{App, Cluster};
 use crate::error::{Error, Result};
 use crate::grants::{self, Lane};
-use crate::scheduler::{Facts, Job, Wait};
+use crate::scheduler::{Facts, Job, JobPart, Wait};
 use crate::values::{Listing, Name, PAGE_SIZE, Time};
 
 pub struct Overview {
@@ -116,28 +116,24 @@ pub async fn list(
 
 /// `id` is a job's, an array's, or a task's like `4711_2`.
 pub async fn find(app: &App, actor: &Actor, cluster: &Cluster, id: &str) -> Result<(Overview, Queued)> {
-    let (array, task) = id.split_once('_').map_or((id, None), |(array, task)| (array, Some(task)));
-    let (Ok(array), Ok(task)) = (array.parse::<i64>(), task.map(str::parse::<u32>).transpose()) else {
-        return Err(Error::NotFound);
-    };
+    let part = JobPart::parse(id).ok_or(Error::NotFound)?;
     let db = &mut *app.db.acquire().await?;
     let overview = overview(db, cluster).await?.ok_or(Error::NotFound)?;
     let places = sqlx::query_scalar!(
         "SELECT place FROM seen_jobs WHERE cluster = $1 AND array_id = $2 AND ($3::bigint IS NULL OR $3 BETWEEN first_task AND last_task)
          ORDER BY CASE WHEN $3 IS NOT NULL THEN last_task - first_task END, place LIMIT 1",
         cluster.name(),
-        array,
-        task.map(i64::from),
+        part.array.0,
+        part.tasks.first().map(|(task, _)| i64::from(*task)),
     );
     let places = places.fetch_all(&mut *db).await?;
     if places.is_empty() {
         // It may just have been submitted.
         Lane::Survey.wake(&mut *db, cluster.name()).await?;
     }
-    let is_asked = |Queued { job, .. }: &Queued| {
-        job.array.0 == array && task.is_none_or(|task| job.tasks.iter().any(|run| (run.0..=run.1).contains(&task)))
-    };
-    let found = load(db, actor, cluster, &overview, &places).await?.into_iter().find(is_asked);
+
+    let found =
+        load(db, actor, cluster, &overview, &places).await?.into_iter().find(|queued| part.includes(&queued.job));
     Ok((overview, found.ok_or(Error::NotFound)?))
 }
 

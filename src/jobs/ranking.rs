@@ -32,7 +32,7 @@ pub struct Rank {
 }
 
 /// Lower goes first.
-pub type Order = (Reverse<u64>, JobId);
+pub type Order = (Reverse<i64>, JobId);
 
 pub fn order(job: &Job) -> Order {
     (Reverse(job.priority), job.id)
@@ -48,8 +48,8 @@ pub fn boosted(job: &Job, factors: Option<&Factors>, points: u64) -> Order {
     let gain =
         if is_fixed(job, factors) { 0 } else { (points as i64 - factors.map_or(0, |factors| factors.boost)).max(0) };
     // The scheduler shows no priority below 1, however far a job was lowered.
-    let now = factors.map(Factors::sum).filter(|sum| *sum < 0 && job.priority == 1).unwrap_or(job.priority as i64);
-    (Reverse((now + gain).max(job.priority as i64) as u64), job.id)
+    let now = factors.map(Factors::sum).filter(|sum| *sum < 0 && job.priority == 1).unwrap_or(job.priority);
+    (Reverse((now + gain).max(job.priority)), job.id)
 }
 
 fn lines_of(job: &Job) -> impl Iterator<Item = &str> {
@@ -57,7 +57,7 @@ fn lines_of(job: &Job) -> impl Iterator<Item = &str> {
         .as_deref()
         .unwrap_or(&job.partition)
         .split(',')
-        .filter(|_| job.waiting && job.wait.is_ranked() && !job.is_held())
+        .filter(|_| job.waiting && job.wait.is_ranked() && !job.is_held)
 }
 
 #[derive(Default)]

@@ -84,7 +84,7 @@ pub async fn store(db: &mut PgConnection, cluster: &Cluster, seen: Seen<'_>) -> 
          ON CONFLICT (cluster, carrier) DO UPDATE SET used = excluded.used, running = excluded.running, nodes = excluded.nodes
          WHERE old <> excluded",
         name,
-        Json(usage::count(jobs, &lineage.parents, &facts.queues)) as _,
+        Json(usage::count(jobs, &lineage.parents, &facts.queues, cluster.abilities())) as _,
     )
     .execute(&mut *db)
     .await?;

@@ -6,8 +6,8 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::accounts_above;
-use crate::scheduler::{Job, Queue};
-use crate::values::{Amounts, Carrier, Resource};
+use crate::scheduler::{Abilities, Job, Queue};
+use crate::values::{Amounts, Carrier, Name, Resource};
 
 #[derive(Default, Serialize)]
 pub struct Usage {
@@ -22,7 +22,13 @@ pub fn member_key(carrier: &str, login: &str) -> String {
     format!("{carrier} for {login}")
 }
 
-pub fn count(jobs: &[Job], parents: &BTreeMap<String, String>, queues: &[Queue]) -> BTreeMap<String, Usage> {
+pub fn count(
+    jobs: &[Job],
+    parents: &BTreeMap<String, String>,
+    queues: &[Queue],
+    abilities: Abilities,
+) -> BTreeMap<String, Usage> {
+    let (root, is_person_wide) = (Name::root().to_string(), !abilities.keeps_accounts);
     let mut all = BTreeMap::<String, Usage>::new();
     for ((account, qos, partition, login), jobs) in
         jobs.iter().into_group_map_by(|job| (&job.account, &job.qos, &job.partition, &job.owner))
@@ -34,7 +40,11 @@ pub fn count(jobs: &[Job], parents: &BTreeMap<String, String>, queues: &[Queue])
         let of_partition =
             queues.iter().find(|queue| *queue.name == **partition).and_then(|queue| queue.qos.as_deref());
         let qos = of_partition.into_iter().chain([qos.as_str()]).dedup().map(Carrier::qos_key).collect_vec();
-        let own = qos.iter().chain([account]).map(|carrier| member_key(carrier, login)).collect_vec();
+        let own = qos
+            .iter()
+            .chain([if is_person_wide { &root } else { account }])
+            .map(|carrier| member_key(carrier, login))
+            .collect_vec();
         for key in accounts_above(account, parents).map(str::to_owned).chain(qos).chain(own) {
             let usage = all.entry(key).or_default();
             usage.used.add(&used);

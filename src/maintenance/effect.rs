@@ -44,12 +44,7 @@ fn fits(occupancy: &Occupancy, (id, terms): &(RequestId, Terms), now: Time) -> b
 }
 
 /// Stores `window`, moves what can be moved out of its way, and tells everyone concerned.
-pub(super) async fn carry_out(
-    db: &mut PgConnection,
-    app: &App,
-    window: &Maintenance,
-    old: Option<&Maintenance>,
-) -> Result<Effect> {
+pub(super) async fn carry_out(db: &mut PgConnection, app: &App, window: &Maintenance) -> Result<Effect> {
     let (cluster, during, now) = (&*window.cluster, window.window(), app.now());
     let before = capacity::load(db, app, cluster).await?;
     let is_closed = |node: &Name| window.nodes.binary_search(node).is_ok();
@@ -105,7 +100,9 @@ pub(super) async fn carry_out(
     }
 
     let (mut steps, settings) = (Steps::default(), app.require_cluster(cluster)?);
-    steps.maintenance(window, old.map(Maintenance::window), now);
+    let listed = capacity::seen_reservations(db, cluster).await?;
+    let seen = listed.iter().find(|one| one.name == *window.id.scheduler_name());
+    steps.maintenance(window, seen, settings.abilities(), now);
     let hands = Hands::load(&mut *db, settings).await?;
     let running = after.named(&window.nodes).filter(|node| node.busy_until > Some(during.starts_at));
     Ok(Effect {

@@ -108,7 +108,7 @@ pub async fn save(
             None => windows::next_id(&mut tx, saving == Saving::ForReal).await?,
         };
     }
-    let effect = effect::carry_out(&mut tx, app, &window, old.as_ref()).await?;
+    let effect = effect::carry_out(&mut tx, app, &window).await?;
     if saving == Saving::Preview {
         tx.rollback().await?;
         return Ok((window, effect));

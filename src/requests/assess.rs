@@ -90,7 +90,7 @@ impl Assessor<'_> {
                 let (users, chain) = self.on_share(db, terms).await?;
                 self.reservation(db, (terms, ask), &users, tentative, &mut found).await?;
                 self.fill_reservation(&chain, ask.raise_limits, window, &mut found)?;
-                None
+                Some(Lever::Reservations)
             }
             Ask::Boost { jobs, level } => {
                 self.on_share(db, terms).await?;
@@ -107,6 +107,8 @@ impl Assessor<'_> {
         found.warnings.extend(
             flaws.map(|flaw| format!("{} An admin has to change that for this to have its effect.", flaw.problem)),
         );
+        let caveats = facts.iter().flat_map(|facts| &facts.caveats).filter(|caveat| caveat.about == lever);
+        found.warnings.extend(caveats.map(|caveat| caveat.text.clone()));
         if let Some(facts) = facts.filter(|_| self.with_commands) {
             found.commands =
                 Some(std::mem::take(&mut found.steps).commands(cluster, &facts, Hands::load(db, cluster).await?));
@@ -179,7 +181,7 @@ impl Assessor<'_> {
         let (Subject { share, owner, .. }, settings) = (self.subject, &self.cluster()?.settings);
         let waiting = jobs::waiting(db, &share.cluster, &share.carrier.account, &owner.cluster_login).await?;
         let waiting = waiting.iter().filter(|(job, _)| named.is_empty() || named.contains(&job.array)).collect_vec();
-        let mut covered = waiting.iter().map(|(job, _)| job.array).sorted().dedup().collect_vec();
+        let mut covered = waiting.iter().map(|(job, _)| job.whole()).sorted().dedup().collect_vec();
         if !settings.is_readable() {
             if settings.boost_levels.is_empty() {
                 return Err(Error::invalid(
@@ -190,11 +192,11 @@ impl Assessor<'_> {
             if named.is_empty() {
                 return Err(Error::invalid("jobs", "Berth cannot read this cluster's queue, so name the jobs."));
             }
-            covered = named.to_vec();
+            covered = named.iter().copied().map(crate::scheduler::JobPart::plain).collect();
         }
         let later = if named.is_empty() { ", and any submitted later" } else { "" };
         found.fact("Covers", format!("{}{later}", count(covered.len() as u64, "waiting job")));
-        let missing = named.iter().filter(|id| !covered.contains(id)).collect_vec();
+        let missing = named.iter().filter(|id| !covered.iter().any(|job| job.array == **id)).collect_vec();
         if !missing.is_empty() {
             let (who, share) = (&owner.name, &share.name);
             found.warnings.push(format!("Not among {who}'s waiting jobs in {share} when the queue was last read: {}. Only such jobs are boosted.", list(missing)));

@@ -68,8 +68,7 @@ impl Assessor<'_> {
         };
         found.fact("Applies to", affected);
         let asked = Raise { request: None, amounts: amounts.clone(), window };
-        found.limits =
-            Some(Limits { raises: limits.raises.iter().cloned().chain([asked]).collect(), ..limits.clone() });
+        found.limits = Some(limits.raised_by(asked));
         found.size = amounts.clone();
         Ok(())
     }

@@ -56,6 +56,20 @@ impl Assessor<'_> {
             })
         };
         found.takes_other_nodes = !allotted.iter().all(is_kept);
+        let abilities = self.cluster()?.abilities();
+        let is_remade = |old: &&Booking| allotted.iter().any(|new| new.occurrence.day == old.day && !is_kept(new));
+        let remade =
+            old.iter().filter(|old| !abilities.swaps_nodes && old.rest(now).is_some()).filter(is_remade).collect_vec();
+        if remade.iter().any(|old| occupancy.runs_jobs_of(old)) {
+            let message = "This cluster cannot give a reservation other nodes while jobs run in it. Keep its nodes, and ask for a second reservation.";
+            return Err(Error::invalid("nodes", message));
+        }
+        if !remade.is_empty() {
+            found.warnings.push(
+                "To get other nodes it is made anew, with a new queue. Jobs that wait in it go to the ordinary queue."
+                    .into(),
+            );
+        }
 
         // Limits and rules go by the largest occurrence.
         for one in allotted.iter().unique_by(|one| &one.nodes) {
@@ -84,7 +98,14 @@ impl Assessor<'_> {
         if let Some(request) = self.request.filter(|_| self.with_commands) {
             let named = granted.map_or(&[][..], |ask| &ask.users);
             let old_users = sqlx::query_scalar!("SELECT cluster_login FROM users WHERE login = ANY($1)", named as _);
-            found.steps.reserve((request.id, ask), &allotted, users, (&old, &old_users.fetch_all(db).await?), now);
+            found.steps.reserve(
+                (request.id, ask),
+                &allotted,
+                users,
+                (&old, &old_users.fetch_all(db).await?),
+                abilities,
+                now,
+            );
         }
         tentative.extend(allotted.into_iter().map(|one| (cluster.name.clone(), one.nodes, one.occurrence.window)));
         Ok(())

@@ -12,8 +12,9 @@ use crate::error::{Error, Result};
 use crate::grants::{self, Linked, NewGrant};
 use crate::notify::{Audience, Notice};
 use crate::policy::Provisions;
+use crate::scheduler::Handle;
 use crate::shares::{self, Allocated};
-use crate::values::{Ask, Kind, Link, Name, RequestId, ShareId, Terms, Window, text};
+use crate::values::{Ask, Kind, Link, RequestId, ShareId, Terms, Window, text};
 
 /// Begins the transaction in which a request of this kind can be granted.
 pub async fn begin(app: &App, kind: Option<Kind>) -> Result<sqlx::PgTransaction<'static>> {
@@ -27,13 +28,13 @@ pub async fn begin_for(app: &App, id: RequestId) -> Result<sqlx::PgTransaction<'
 
 impl Request {
     /// A new job is not among a boost's named ones, so that has no line.
-    pub(super) fn submit_line(&self, app: &App, ask: &Ask, booking: &Name) -> Option<String> {
+    pub(super) fn submit_line(&self, app: &App, ask: &Ask, booking: &Handle) -> Option<String> {
         let account = &self.share.carrier.account;
         let scheduler = &app.cluster(&self.share.cluster)?.scheduler;
         match ask {
-            Ask::Reservation(ask) => Some(scheduler.submit_line(account, Some((booking, ask.partitions.first()?)))),
+            Ask::Reservation(ask) => scheduler.submit_line(account, Some((booking, ask.partitions.first()?))),
             Ask::Boost { jobs, .. } if !jobs.is_empty() => None,
-            _ => self.share.id.map(|_| scheduler.submit_line(account, None)),
+            _ => self.share.id.and_then(|_| scheduler.submit_line(account, None)),
         }
     }
 }
@@ -78,15 +79,20 @@ pub async fn grant(
     link_exceptions(db, app, request, terms, is_less).await?;
 
     let name = request.id.scheduler_name(terms.occurrences(app.now()).first().and_then(|first| first.day));
-    let submit = request.submit_line(app, &terms.ask, &name).map(|line| format!("Submit jobs with: {line}"));
-    let by_day = terms
-        .ask
-        .series()
-        .map(|_| "Each occurrence has its own name, which ends with the day that it was planned for.".into());
+    let submit = request
+        .submit_line(app, &terms.ask, &Handle { name, id: None })
+        .map(|line| format!("Submit jobs with: {line}"));
+    let abilities = app.abilities(cluster);
+    let naming = match request.kind == Kind::Reservation && abilities.assigns_ids {
+        true => Some("The request's page shows how to submit jobs to it, once the scheduler has confirmed it."),
+        false => terms
+            .ask
+            .series()
+            .map(|_| "Each occurrence has its own name, which ends with the day that it was planned for."),
+    };
     let closing = submit
         .into_iter()
-        .chain(by_day)
-        .chain([request.kind.at_the_end().into()])
+        .chain(naming.into_iter().chain([abilities.at_the_end(request.kind)]).map(String::from))
         .chain(provisions.in_words())
         .join("\n");
     let notice = notice.closing(closing).except(actor.user_id()).inviting_if(request.kind == Kind::Reservation);

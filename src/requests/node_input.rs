@@ -183,7 +183,7 @@ impl<'a> Inventory<'a> {
     /// The node's partitions in which it can be reserved.
     pub fn homes(&self, node: &'a KnownNode) -> impl Iterator<Item = &'a Name> + use<'a> {
         let cluster = self.cluster;
-        node.partitions.iter().filter(move |partition| cluster.is_reservable(partition))
+        node.partitions.iter().filter(move |partition| node.reservable && cluster.is_reservable(partition))
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = &'a KnownNode> {

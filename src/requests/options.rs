@@ -21,6 +21,7 @@ pub struct FormOptions {
     pub shares: Vec<Name>,
     /// The one that the rest is for.
     pub share: Option<Name>,
+    pub cluster: Option<Name>,
     pub members: Vec<Person>,
     pub may_choose_owner: bool,
     pub partitions: Vec<Partition>,
@@ -66,12 +67,13 @@ pub async fn form_options(
     options.may_choose_owner = actor.manages(share.group_id) && kind != Kind::Allocation;
     let owner = owner.filter(|_| options.may_choose_owner).unwrap_or(&actor.login);
     let owner = members.iter().find(|member| *member.login == *owner).map(|member| &member.cluster_login);
+    options.cluster = Some(share.cluster.clone());
     let root = Name::root();
     match (kind, owner) {
         (Kind::Reservation, _) => {
             let settings = &app.require_cluster(&share.cluster)?.settings;
             options.partitions = capacity::partitions(db, app, &share.cluster).await?;
-            options.partitions.retain(|partition| settings.is_reservable(&partition.name));
+            options.partitions.retain(|partition| partition.reservable > 0 && settings.is_reservable(&partition.name));
         }
         (Kind::Boost, Some(owner)) => {
             let waiting =

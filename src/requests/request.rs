@@ -45,6 +45,7 @@ pub struct Granted {
     pub retry_at: Option<Time>,
     /// This, `nodes` and the status of a series are those of its present or next occurrence.
     pub scheduler_name: Option<Name>,
+    pub scheduler_id: Option<Name>,
     pub nodes: Option<Vec<Name>>,
     /// An occurrence that is not over has lost nodes.
     pub is_degraded: bool,
@@ -213,13 +214,13 @@ pub(super) async fn load(db: &mut PgConnection, ids: &[RequestId], now: Time) ->
                   coalesce(s.name, r.new_share) AS "share!: Name", coalesce(s.account, r.new_share) AS "account!: Name", s.qos, gr.name AS group,
                   f.login AS filer_login, f.name AS filer_name, o.login, o.cluster_login, o.name,
                   g.starts_at AS "starts_at?", g.ends_at AS "ends_at?", g.ended_at, g.settled_at, g.retry_at, g.ask AS "ask?", g.owner_id AS "holder?",
-                  g.sync AS "sync?", g.detail AS "detail?", b.name AS "scheduler_name?: Name", b.nodes AS "nodes?: Vec<Name>",
+                  g.sync AS "sync?", g.detail AS "detail?", b.name AS "scheduler_name?: Name", b.scheduler_id AS "scheduler_id?: Name", b.nodes AS "nodes?: Vec<Name>",
                r.before_amendment -> 'answers' AS "granted_answers: Json<Vec<Answer>>", r.before_amendment -> 'provisions' AS "granted_provisions: Json<Provisions>",
                b.is_degraded, b.used_percent, b.next_start, b.next_end
            FROM requests r LEFT JOIN shares s ON s.id = r.share_id JOIN groups gr ON gr.id = r.group_id
            JOIN users f ON f.id = r.filed_by JOIN users o ON o.id = r.owner_id
            LEFT JOIN grants g ON g.request_id = r.id LEFT JOIN LATERAL (
-               SELECT name, nodes, bool_or(is_live AND lost <> '{}') OVER () AS is_degraded, avg(used_percent) OVER () AS used_percent,
+               SELECT name, scheduler_id, nodes, bool_or(is_live AND lost <> '{}') OVER () AS is_degraded, avg(used_percent) OVER () AS used_percent,
                    CASE WHEN is_live THEN starts_at END AS next_start, CASE WHEN is_live THEN ends_at END AS next_end
                FROM bookings, LATERAL (SELECT ended_at IS NULL AND ends_at > $2 AS is_live) live
                WHERE g.kind = 'reservation' AND request_id = r.id ORDER BY next_start, ends_at DESC LIMIT 1) b ON true
@@ -240,6 +241,7 @@ pub(super) async fn load(db: &mut PgConnection, ids: &[RequestId], now: Time) ->
                 detail: row.detail?,
                 retry_at: row.retry_at,
                 scheduler_name: row.scheduler_name,
+                scheduler_id: row.scheduler_id,
                 nodes: row.nodes,
                 is_degraded: row.is_degraded == Some(true),
                 used_percent: row.used_percent,

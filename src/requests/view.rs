@@ -37,6 +37,8 @@ pub struct RequestView {
     /// For a granted exception that has not ended.
     pub limits: Option<Limits>,
     pub submit_line: Option<String>,
+    /// What happens to jobs when its time is up.
+    pub at_the_end: &'static str,
     pub occurrences: Vec<OccurrenceView>,
     /// The exceptions that were granted with it, or with its next occurrence.
     pub linked: Vec<Request>,
@@ -110,7 +112,8 @@ pub async fn view(app: &App, actor: &Actor, id: RequestId) -> Result<RequestView
     let (mut limits, mut submit_line, mut linked, mut tasks, mut writes_held) = Default::default();
     if let Some(grant) = request.grant.as_ref().filter(|grant| request.is_live() || grant.status.sync != Sync::Applied)
     {
-        let booking = grant.scheduler_name.clone().unwrap_or(id.scheduler_name(None));
+        let name = grant.scheduler_name.clone().unwrap_or(id.scheduler_name(None));
+        let booking = crate::scheduler::Handle { name, id: grant.scheduler_id.clone() };
         submit_line = request.submit_line(app, &grant.ask, &booking).filter(|_| request.is_live());
         if let (Ask::Exception { scope, .. }, true) = (&grant.ask, request.is_live()) {
             let whose = Whose {
@@ -145,6 +148,7 @@ pub async fn view(app: &App, actor: &Actor, id: RequestId) -> Result<RequestView
         assessment,
         limits,
         submit_line,
+        at_the_end: app.abilities(&request.share.cluster).at_the_end(request.kind),
         linked,
         tasks,
         earlier,

@@ -22,6 +22,9 @@ pub struct Job {
     /// A waiting job can name several, with commas between.
     pub partition: String,
     pub waiting: bool,
+    /// Other tasks of its array have started, which keeps it in its queue or reservation.
+    #[serde(skip)]
+    pub is_begun_array: bool,
     /// It is ending, and still holds its nodes.
     #[serde(skip)]
     pub stopping: bool,
@@ -33,7 +36,10 @@ pub struct Job {
     pub wait: Wait,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dependency: Option<String>,
-    pub priority: u64,
+    pub priority: i64,
+    /// Whatever the reason given: the scheduler also holds jobs by itself.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_held: bool,
     /// The points by which it has been lowered.
     #[serde(skip_serializing_if = "is_default")]
     pub nice: i64,
@@ -79,30 +85,43 @@ pub enum Wait {
     NodesUnavailable,
     Licences,
     Limit(Measure),
+    /// One that Berth neither reads nor sets, such as a queue's own.
+    OtherLimit,
     Dependency,
     FailedDependency,
     HeldByOwner,
     HeldByAdmin,
     BeginTime,
     ArrayCap,
+    /// Its array has begun, and the scheduler gives no reason for the tasks that are left.
+    NextTask,
     Reservation,
     PartitionClosed,
     /// These can never run as they are.
     TooLong,
     TooLarge,
+    /// The scheduler's reason says what it lacks.
+    Impossible,
     WrongAccount,
 }
 
 impl Wait {
     /// Whether such a job has a place in the order of its queue.
     pub fn is_ranked(&self) -> bool {
-        matches!(self, Self::Unknown | Self::Limit(_) | Self::Licences | Self::Reservation | Self::PartitionClosed)
-            || self.is_for_nodes()
+        matches!(
+            self,
+            Self::Unknown
+                | Self::Limit(_)
+                | Self::OtherLimit
+                | Self::Licences
+                | Self::Reservation
+                | Self::PartitionClosed
+        ) || self.is_for_nodes()
     }
 
     /// A better place in the order could make it start sooner.
     pub fn is_for_its_turn(&self) -> bool {
-        matches!(self, Self::NotConsidered | Self::Priority | Self::Resources)
+        matches!(self, Self::NotConsidered | Self::Priority | Self::Resources | Self::NextTask)
     }
 
     /// Nothing but nodes, and the jobs ahead of it, keeps it from starting.
@@ -112,13 +131,25 @@ impl Wait {
 }
 
 /// A whole job, or some tasks of an array.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct JobPart {
     pub array: JobId,
+    pub is_array: bool,
     pub tasks: Vec<(u32, u32)>,
 }
 
 impl JobPart {
+    /// A job of which only the number is known.
+    pub fn plain(id: JobId) -> Self {
+        Self { array: id, is_array: false, tasks: Vec::new() }
+    }
+
+    /// An array's own id means all of its tasks.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (array, task) = JobId::with_task(text)?;
+        Some(Self { array, is_array: task.is_some(), tasks: task.map(|task| (task, task)).into_iter().collect() })
+    }
+
     pub fn includes(&self, job: &Job) -> bool {
         let overlaps = |(first, last): &(u32, u32)| job.tasks.iter().any(|(from, to)| from <= last && first <= to);
         job.array == self.array && (self.tasks.is_empty() || self.tasks.iter().any(overlaps))
@@ -160,12 +191,17 @@ impl Job {
     }
 
     pub fn part(&self) -> JobPart {
-        JobPart { array: self.array, tasks: self.tasks.clone() }
+        JobPart { array: self.array, is_array: !self.tasks.is_empty(), tasks: self.tasks.clone() }
     }
 
-    /// Whatever the reason given: the scheduler also holds jobs by itself.
-    pub fn is_held(&self) -> bool {
-        self.waiting && self.priority == 0
+    /// It runs, or is what is left of an array of which the scheduler treats all as begun.
+    pub fn has_begun(&self) -> bool {
+        !self.waiting || self.is_begun_array
+    }
+
+    /// With all the other tasks, if it is in an array.
+    pub fn whole(&self) -> JobPart {
+        JobPart { tasks: Vec::new(), ..self.part() }
     }
 
     /// How many jobs this stands for.
@@ -184,7 +220,7 @@ pub struct Factors {
     pub queue: i64,
     pub share_factor: i64,
     pub boost: i64,
-    /// What its owner has taken off, so 0 or less.
+    /// What its owner has taken off, so 0 or less, unless the scheduler lets owners add points too.
     pub lowered: i64,
 }
 
@@ -197,7 +233,7 @@ impl Factors {
             ("Queue", self.queue),
             ("Share factor", self.share_factor),
             ("Boost", self.boost),
-            ("Lowered", self.lowered),
+            (if self.lowered > 0 { "Raised by its owner" } else { "Lowered" }, self.lowered),
         ]
     }
 

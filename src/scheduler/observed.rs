@@ -1,6 +1,6 @@
 //! What a scheduler holds, as typed values.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -19,11 +19,14 @@ pub struct Facts {
     /// Whether jobs have such parts at all, and whether a short one can pass those ahead of it.
     pub ranks_by_points: bool,
     pub backfills: bool,
+    /// The most points that an owner can take off a job. 0 where that would change nothing.
+    pub most_lowering: u32,
     pub highest_task: Option<u64>,
     /// How priority works here.
     pub guide: Vec<Topic>,
     pub queues: Vec<Queue>,
     pub flaws: Vec<Flaw>,
+    pub caveats: Vec<Caveat>,
     /// What jobs are accounted by, so that it can be limited: `cpu`, `gres/gpu`.
     pub tracked: Vec<Resource>,
 }
@@ -57,9 +60,20 @@ pub struct Flaw {
     pub fix: String,
 }
 
+/// A setting that is no fault, and that can keep a grant from doing all that it says.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Caveat {
+    /// With none, only admins need to know.
+    pub about: Option<Lever>,
+    pub text: String,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Lever {
+    Reservations,
+    /// Budgets, and all other figures of use.
+    Hours,
     Limits,
     Boosts,
     PriorityFactors,
@@ -73,12 +87,22 @@ pub struct Node {
     pub hardware: Amounts,
     /// Not down, drained or unreachable.
     pub usable: bool,
+    pub reservable: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reservation {
     /// Hand-made reservations can be called anything.
     pub name: String,
+    /// What the scheduler calls it, if not by its name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<Name>,
+    /// The scheduler has yet to confirm it, or a change to it.
+    #[serde(skip)]
+    pub is_undecided: bool,
+    /// It takes no new jobs.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_closed: bool,
     /// Of the present or next occurrence, if it repeats.
     pub window: Window,
     pub nodes: Vec<Name>,
@@ -102,6 +126,9 @@ pub struct Accounts {
     pub accounts: BTreeMap<Name, Account>,
     pub qos: BTreeMap<Name, AccountLimits>,
     pub people: BTreeMap<Name, Person>,
+    /// The limits on these that were last cleared may be back after the scheduler restarts.
+    #[serde(skip)]
+    pub unsaved: BTreeSet<Resource>,
 }
 
 /// Every value is the account's own, never an inherited one.
@@ -115,8 +142,11 @@ pub struct Account {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct AccountLimits {
     pub ceiling: Amounts,
-    /// Inherited by every member below who has no job limit of their own.
-    pub jobs_per_member: Option<u64>,
+    /// Holds for each resource on which it has no ceiling of its own.
+    #[serde(default, skip_serializing_if = "Amounts::is_empty")]
+    pub default_ceiling: Amounts,
+    /// Inherited by every member below who has no such limit of their own.
+    pub per_member: Amounts,
     pub priority: Option<u64>,
     pub fair_share: Option<u64>,
     /// What members who are confined to no QOS submit to.
@@ -126,11 +156,20 @@ pub struct AccountLimits {
     pub other_limits: Vec<Limit>,
 }
 
+impl AccountLimits {
+    pub fn ceiling_in_force(&self) -> Amounts {
+        self.default_ceiling.0.clone().into_iter().chain(self.ceiling.0.clone()).collect()
+    }
+}
+
 /// A member's place in an account. They may have a further one for each partition, counted apart.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Seat {
     pub partition: Option<Name>,
     pub limits: Amounts,
+    /// Its limits are the person's, and count their jobs in all accounts. They are set on the seat in the account `root`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_person_wide: bool,
     /// May submit nothing.
     pub blocked: bool,
     pub priority: Option<u64>,

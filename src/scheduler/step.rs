@@ -14,9 +14,19 @@ pub enum JobChange {
     Lower(u32),
     /// Fixes its priority, until it is held and released.
     Priority(u32),
+    /// Gives it this many extra points, where a priority cannot be fixed.
+    Raise(u32),
     Hold,
     Release,
     End,
+}
+
+/// Which reservation a step is for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Handle {
+    pub name: Name,
+    /// The scheduler's own, once it is known.
+    pub id: Option<Name>,
 }
 
 /// Whose limits a step sets.
@@ -51,9 +61,9 @@ pub enum Step {
         account: Name,
         weight: u64,
     },
-    /// How many jobs each person may have in a QOS, whatever their account.
+    /// How many jobs each person may have in a QOS, or with none in all, whatever their account.
     SetJobsPerPerson {
-        qos: Name,
+        qos: Option<Name>,
         jobs: Option<u64>,
     },
     /// Confines members to a QOS, or with `None` lets them inherit the account's.
@@ -102,29 +112,43 @@ pub enum Step {
         ends_at: Time,
         nodes: Vec<Name>,
     },
-    /// With no `partition`, its nodes are in several.
+    /// With no `partition`, its nodes are in several. `cores` are those of each node.
     CreateReservation {
         name: Name,
         partition: Option<Name>,
         starts_at: Option<Time>,
         ends_at: Time,
         nodes: Vec<Name>,
+        cores: Vec<u64>,
         users: Vec<Name>,
     },
+    /// Keeps only these of its nodes, where they cannot be swapped.
+    NarrowReservation {
+        reservation: Handle,
+        nodes: Vec<Name>,
+        cores: Vec<u64>,
+    },
+    /// Where running jobs cannot leave it.
+    CloseReservation {
+        reservation: Handle,
+        closed: bool,
+    },
     UpdateReservation {
-        name: Name,
+        reservation: Handle,
         partition: Option<Name>,
         starts_at: Option<Time>,
         ends_at: Time,
         nodes: Vec<Name>,
     },
+    /// `everyone` is who it should have once this and the other such steps have run.
     AdmitUser {
-        reservation: Name,
+        reservation: Handle,
         login: Name,
+        everyone: Vec<Name>,
     },
-    /// Turns jobs in a reservation into ordinary ones. Running jobs survive it.
+    /// Turns whole jobs in a reservation into ordinary ones. It never stops one.
     DetachJobs {
-        jobs: Vec<JobId>,
+        jobs: Vec<JobPart>,
     },
     /// The same for part of an array.
     DetachTasks {
@@ -135,14 +159,16 @@ pub enum Step {
         change: JobChange,
     },
     DismissUser {
-        reservation: Name,
+        reservation: Handle,
         login: Name,
+        everyone: Vec<Name>,
     },
+    /// Refused while any job is inside.
     DeleteReservation {
-        name: Name,
+        reservation: Handle,
     },
     SetBoost {
-        jobs: Vec<JobId>,
+        jobs: Vec<JobPart>,
         points: i64,
     },
 }
@@ -152,8 +178,15 @@ impl Step {
     pub fn needs_full_rights(&self) -> bool {
         matches!(
             self,
-            Self::CreateQos { .. } | Self::SetJobsPerPerson { .. } | Self::SetLimits { holder: Holder::Qos(_), .. }
+            Self::CreateQos { .. }
+                | Self::SetJobsPerPerson { qos: Some(_), .. }
+                | Self::SetLimits { holder: Holder::Qos(_), .. }
         )
+    }
+
+    /// Whether it changes who is in an account, or that there is one.
+    pub fn changes_membership(&self) -> bool {
+        matches!(self, Self::CreateAccount { .. } | Self::AddMembers { .. } | Self::RemoveMember { .. })
     }
 
     /// Steps run in this order, so that each finds what it builds on.
@@ -163,13 +196,13 @@ impl Step {
             Self::SetLimits { holder: Holder::Members { .. }, .. } | Self::SetPriority { .. } => 3,
             Self::MoveAccount { .. } | Self::SetLimits { .. } | Self::SetBoost { .. } => 1,
             Self::SetFairShare { .. } | Self::SetJobsPerPerson { .. } | Self::ChangeJob { .. } => 1,
-            Self::AddMembers { .. } | Self::AdmitUser { .. } => 2,
+            Self::AddMembers { .. } | Self::AdmitUser { .. } | Self::CloseReservation { .. } => 2,
             Self::BlockMembers { .. }
             | Self::CapSubmissions { .. }
             | Self::DetachJobs { .. }
             | Self::DetachTasks { .. }
             | Self::SetMemberQos { .. } => 3,
-            Self::SetDefaultAccount { .. } | Self::MoveJobs { .. } => 4,
+            Self::SetDefaultAccount { .. } | Self::MoveJobs { .. } | Self::NarrowReservation { .. } => 4,
             Self::RemoveMember { .. } | Self::DismissUser { .. } | Self::DeleteReservation { .. } => 5,
             Self::UpdateReservation { .. } | Self::CreateReservation { .. } => 6,
             Self::CreateMaintenance { .. } => 7,

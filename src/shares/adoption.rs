@@ -63,8 +63,8 @@ fn offer(name: &Name, account: &Account, taken: &HashSet<Name>) -> Offer {
     let ceiling: Amounts = account.limits.ceiling.iter().filter(fits).map(owned).collect();
     let is_common =
         |(resource, amount): &(&Resource, u64)| seats.iter().all(|seat| seat.limits.get(resource) == Some(*amount));
-    // One person's own limit says nothing about the next member's.
-    let first = seats.first().filter(|_| members.len() > 1);
+    // One person's own limit says nothing about the next member's, and one on all their jobs is no share's.
+    let first = seats.first().filter(|seat| members.len() > 1 && !seat.is_person_wide);
     let per_member: Amounts =
         first.iter().flat_map(|seat| seat.limits.iter()).filter(fits).filter(is_common).map(owned).collect();
 
@@ -77,7 +77,9 @@ fn offer(name: &Name, account: &Account, taken: &HashSet<Name>) -> Offer {
         }),
         (ceiling != account.limits.ceiling).then(|| "a memory ceiling that is not in whole GiB".into()),
         seats.iter().any(|seat| seat.limits != per_member).then(|| "members' own limits".into()),
-        account.limits.jobs_per_member.map(|jobs| format!("{} per member", count(jobs, "job"))),
+        (!account.limits.per_member.is_empty()).then(|| format!("{} per member", account.limits.per_member)),
+        (account.limits.ceiling_in_force() != account.limits.ceiling)
+            .then(|| "the ceiling that every account has".into()),
         account.limits.priority.map(|priority| format!("priority {priority}")),
     ];
     Offer {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Member, Share};
 use crate::app::App;
+use crate::scheduler::Abilities;
 use crate::values::text::{given, list};
 use crate::values::time::{self, Edge};
 use crate::values::{AmountSet, Amounts, AmountsInput, Budget, BudgetInput, Name, Problems, Resource, Time, Typed};
@@ -171,7 +172,8 @@ impl Settings {
                 ),
             );
         }
-        if self.qos.is_some() {
+        self.check_abilities(app.abilities(&self.cluster), &mut problems);
+        if self.qos.is_some() && problems.is_empty() {
             let refusals = [
                 (
                     self.parent.is_none(),
@@ -185,7 +187,7 @@ impl Settings {
                     "A ceiling on a QOS's jobs would let blocked members submit. Limit the jobs per member.",
                 ),
                 (
-                    per_person.map(|limit| &limit.qos) == self.qos.as_ref(),
+                    per_person.and_then(|limit| limit.qos.as_ref()) == self.qos.as_ref(),
                     "qos",
                     "This QOS holds the limit on everyone. Choose another.",
                 ),
@@ -203,6 +205,26 @@ impl Settings {
             }
         }
         problems.finish(Some(()))
+    }
+
+    fn check_abilities(&self, abilities: Abilities, problems: &mut Problems) {
+        let of_accounts = [
+            ("parent", self.parent.is_some(), "cannot be nested"),
+            ("qos", self.qos.is_some(), "has no QOS"),
+            ("priority_factor", self.priority_factor.is_some(), "has no priority factor"),
+        ];
+        for (field, _, lack) in of_accounts.into_iter().filter(|(_, is_set, _)| *is_set && !abilities.keeps_accounts) {
+            problems
+                .add(field, format!("On {} a share is a Unix group, which {lack}. Leave this empty.", self.cluster));
+        }
+        for (set, limits) in [("ceiling", &self.ceiling), ("per_member", &self.per_member)] {
+            for typed in
+                limits.0.keys().filter(|one| matches!(one, Resource::GpuType(_)) && !abilities.limits_gpu_types)
+            {
+                let message = format!("{} cannot limit one type of GPU. Limit all GPUs instead.", self.cluster);
+                problems.add(&format!("{set}.{}", typed.field()), message);
+            }
+        }
     }
 
     /// Each setting's label and its value in words.

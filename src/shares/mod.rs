@@ -9,6 +9,7 @@ mod members;
 mod share;
 mod storing;
 mod upkeep;
+mod weights;
 
 pub use allocating::{Allocated, allocate};
 pub use editing::{Effect, create, preview, remove, update};
@@ -17,3 +18,4 @@ pub use input::ShareInput;
 pub use members::{add_members, admit, movers, remove_member};
 pub use share::{Among, FormOptions, Member, Share, ShareView, exist, form_options, list, view};
 pub use upkeep::{confirm_entitlement, keep_up, oldest_fresh_check};
+pub use weights::weights_file;

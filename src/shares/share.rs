@@ -152,6 +152,7 @@ pub struct ShareView {
     /// Where the scheduler is not as the share says.
     pub differences: Vec<Difference>,
     pub submit_line: Option<String>,
+    pub is_unix_group: bool,
     /// A share or account further up that takes no jobs, and so stops this one's.
     pub closed_above: Option<String>,
 }
@@ -174,7 +175,10 @@ pub async fn view(app: &App, actor: &Actor, name: &str) -> Result<ShareView> {
         children: children.fetch_all(&mut *db).await?,
         limits: ceilings.swap_remove(0),
         differences: control::differences_in(db, app, &share.cluster, &share.account).await?,
-        submit_line: app.cluster(&share.cluster).map(|cluster| cluster.scheduler.submit_line(&share.account, None)),
+        submit_line: app
+            .cluster(&share.cluster)
+            .and_then(|cluster| cluster.scheduler.submit_line(&share.account, None)),
+        is_unix_group: !app.abilities(&share.cluster).keeps_accounts,
         share,
     })
 }

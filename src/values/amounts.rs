@@ -113,6 +113,10 @@ impl TryFrom<String> for Resource {
 pub struct Amounts(pub BTreeMap<Resource, u64>);
 
 impl Amounts {
+    pub fn jobs(jobs: Option<u64>) -> Self {
+        jobs.map(|jobs| (Resource::Jobs, jobs)).into_iter().collect()
+    }
+
     pub fn get(&self, resource: &Resource) -> Option<u64> {
         self.0.get(resource).copied()
     }

@@ -38,35 +38,6 @@ impl Kind {
             Self::Allocation => "Allocation",
         }
     }
-
-    /// What happens to jobs when the window closes.
-    pub fn at_the_end(self) -> &'static str {
-        match self {
-            Self::Reservation => {
-                "At the end time the scheduler stops any job still running in the reservation. \
-                 Waiting jobs go back to the ordinary queue."
-            }
-            Self::Allocation => "A share that has ended, or spent its budget, takes no new jobs. None is stopped.",
-            Self::Boost => "At the end time waiting jobs return to their normal priority. Running jobs carry on.",
-            Self::Exception => {
-                "At the end time the limit goes back down. Running jobs carry on, and further ones wait until there is room."
-            }
-        }
-    }
-
-    /// What happens to jobs when the grant is ended early.
-    pub fn on_early_end(self) -> &'static str {
-        match self {
-            Self::Reservation => {
-                "No job is stopped: running jobs finish, and waiting jobs go back to the ordinary queue."
-            }
-            Self::Allocation => self.at_the_end(),
-            Self::Boost => "No job is stopped: waiting jobs return to their normal priority.",
-            Self::Exception => {
-                "No job is stopped: the limit goes back down, and further jobs wait until there is room."
-            }
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, sqlx::Type)]

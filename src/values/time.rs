@@ -15,7 +15,7 @@ pub type Time = DateTime<Utc>;
 pub const NEVER: Time = DateTime::from_timestamp(253_370_764_800, 0).expect("the year 9999");
 
 /// Half-open, so that back to back is no overlap.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Window {
     pub starts_at: Time,
     pub ends_at: Time,

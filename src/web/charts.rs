@@ -29,7 +29,7 @@ impl HtmlSafe for Usage {}
 
 impl Usage {
     pub fn of(share: &Share) -> Self {
-        let ceiling = share.seen.as_ref().map_or(&*share.ceiling, |seen| &seen.ceiling);
+        let ceiling = &share.seen.as_ref().map_or(share.ceiling.0.clone(), |seen| seen.ceiling_in_force());
         let resources = ceiling.0.keys().chain(share.entitlement.0.0.keys()).sorted().dedup();
         let row = |resource: &Resource| {
             let used = share.used.as_ref().and_then(|used| used.get(resource)).unwrap_or(0);

@@ -121,8 +121,7 @@ async fn confirm_leaving(
 ) -> Reply {
     let ShareView { share, members, .. } = shares::view(&app, &actor, &name).await?;
     let member = members.iter().find(|member| *member.login == login).ok_or(Error::NotFound)?;
-    let consequence =
-        "They can submit no more jobs to it, and the grants that they own in it end. Their running jobs carry on.";
+    let consequence = "The grants that they own in it end. Once the scheduler has the change, they can submit no more jobs to it. Their running jobs carry on.";
     let (question, back) =
         (&format!("Take {} out of {}?", member.name, share.name), &format!("/shares/{}", share.name));
     Confirm { question, consequence, button: "Take them out", back, form: &form, with_note: false, may_override: false }

@@ -15,7 +15,7 @@ async fn the_central_service_limits_jobs_and_sends_large_reservations_to_managem
     let example = include_str!("../../examples/central-service.toml");
     Config::parse(example).unwrap();
     let site = Site::lab_with(&settings(example)).await;
-    assert_eq!(site.cluster().qos("normal").unwrap().jobs_per_member, Some(10));
+    assert_eq!(site.cluster().qos("normal").unwrap().per_member.to_string(), "10 jobs");
     let answers = json!({"rules": true, "checkpoints": "It is one run"});
     let large = json!({"partition": "cpu", "starts_at": "2027-03-04", "ends_at": "2027-03-04", "answers": answers});
     let id = site.student.file(with(reservation(7), large)).await;

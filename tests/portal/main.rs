@@ -1,7 +1,8 @@
 //! The portal, driven through its real HTTP server and a real PostgreSQL.
 //!
-//! Tests that need Slurm, Chromium or a mail server are ignored in a plain `cargo test`. `.ci/run` runs them.
+//! Tests that need a scheduler, Chromium, sshd or a mail server are ignored in a plain `cargo test`. `.ci/run` runs them.
 
+mod abilities;
 mod access;
 mod adoption;
 mod allocations;
@@ -9,8 +10,10 @@ mod amendments;
 mod approvers;
 mod boosts;
 mod calendar;
+mod clusters;
 mod command_line;
 mod conduct;
+mod conformance;
 mod drift;
 mod examples;
 mod exceptions;

@@ -13,8 +13,8 @@ pub fn maintenance(nodes: &[&str]) -> Reservation {
         window,
         nodes: nodes.iter().map(|node| name(node)).collect(),
         users: Vec::new(),
-        repeat: None,
         is_maintenance: true,
+        ..Reservation::default()
     }
 }
 

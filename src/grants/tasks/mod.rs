@@ -91,8 +91,8 @@ async fn coming(db: &mut PgConnection, app: &App, request: Option<RequestId>) ->
         let (hands, name) = (Hands::load(&mut *db, cluster).await?, cluster.name());
         let grants = sqlx::query!(
             r#"SELECT g.request_id, g.ask, g.starts_at, g.ends_at, s.name AS share, s.account, s.qos, o.cluster_login,
-                      ARRAY(SELECT (key ->> 'job')::bigint FROM owned_fields WHERE cluster = $1 AND lane = 'boosts'
-                            AND record -> 'grants' @> to_jsonb(g.request_id)) AS "jobs!: Vec<crate::values::JobId>"
+                      ARRAY(SELECT jsonb_build_object('array', key -> 'job', 'is_array', coalesce(record #> '{job,is_array}', 'false'), 'tasks', '[]'::jsonb) FROM owned_fields WHERE cluster = $1 AND lane = 'boosts'
+                            AND record -> 'grants' @> to_jsonb(g.request_id)) AS "jobs!: Vec<sqlx::types::Json<crate::scheduler::JobPart>>"
                FROM grants g JOIN shares s ON s.id = g.share_id JOIN users o ON o.id = g.owner_id
                WHERE g.cluster = $1 AND g.kind IN ('exception', 'boost') AND g.settled_at IS NULL AND g.ended_at IS NULL AND g.ends_at > $2
                AND ($3 OR NOT $4 AND s.qos IS NOT NULL) AND ($5::bigint IS NULL OR $5 IN (g.request_id, g.linked_to))"#,
@@ -121,7 +121,7 @@ async fn coming(db: &mut PgConnection, app: &App, request: Option<RequestId>) ->
                     Window { starts_at: grant.starts_at, ends_at: grant.ends_at },
                 );
             }
-            steps.boost(&grant.jobs, 0);
+            steps.boost(&grant.jobs.into_iter().map(|job| job.0).collect_vec(), 0);
             let planned = steps.commands(cluster, &facts, hands);
             for (is_take_back, due_at, commands) in
                 [(false, grant.starts_at, planned.apply), (true, grant.ends_at, planned.take_back)]

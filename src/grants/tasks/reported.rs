@@ -15,8 +15,14 @@ use crate::values::{Amounts, Ask};
 async fn load(db: &mut PgConnection, cluster: &Cluster) -> Result<State> {
     let stored = sqlx::query_scalar!("SELECT reported FROM clusters WHERE name = $1 FOR NO KEY UPDATE", cluster.name());
     let mut state = stored.fetch_one(&mut *db).await?.map_or_else(|| State::with_nodes(0, 0), |state| state.0);
-    state.is_model = true;
-    let node = |(name, partition, hardware)| Node { name, partitions: vec![partition], hardware, usable: true };
+    (state.is_model, state.abilities) = (true, cluster.abilities());
+    let node = |(name, partition, hardware)| Node {
+        name,
+        partitions: vec![partition],
+        hardware,
+        usable: true,
+        reservable: true,
+    };
     state.nodes = cluster.settings.declared_nodes()?.into_iter().map(node).collect();
     // The only jobs that Berth knows of are those named in boosts.
     for grant in live::load(db, cluster.name(), Lane::Boosts).await? {

@@ -15,7 +15,7 @@ use crate::grants::live::GrantState;
 use crate::grants::record::Records;
 use crate::grants::survey::View;
 use crate::scheduler::Facts;
-use crate::values::{Ask, RequestId};
+use crate::values::{Ask, Name, RequestId};
 
 pub fn title(is_take_back: bool, id: RequestId, ask: &Ask, share: &str) -> String {
     format!("{} “{}” in {share} (#{id})", if is_take_back { "Take back" } else { "Apply" }, ask.title())
@@ -39,6 +39,9 @@ pub async fn sync(
         let subject = match (grants.max_by_key(|grant| (has_ended(grant), grant.id)), key.account()) {
             (Some(grant), _) => {
                 (title(has_ended(grant), grant.id, &grant.ask, &grant.share), Some(grant.id), None, has_ended(grant))
+            }
+            (None, Some(account)) if *account == Name::root() => {
+                ("Bring people's own limits in line".into(), None, None, false)
             }
             (None, Some(account)) => {
                 (format!("Bring the account {account} in line"), None, Some(account.clone()), false)

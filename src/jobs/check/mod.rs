@@ -15,7 +15,7 @@ use crate::capacity;
 use crate::error::{Error, Result};
 use crate::people::users;
 use crate::scheduler::script::{JobSpec, Script};
-use crate::scheduler::{Facts, FinishedJob, Measure, Outcome, Seat};
+use crate::scheduler::{Facts, FinishedJob, Measure, Outcome, Reservation, Seat};
 use crate::values::Name;
 use crate::values::text::count;
 
@@ -94,8 +94,17 @@ pub async fn check(app: &App, actor: &Actor, cluster: &Cluster, login: &str, tex
     script.slips.iter().take(MOST_SLIPS).for_each(|slip| verdict.fault(slip));
 
     let (mut spec, nodes) = (asked.clone(), capacity::load(db, app, cluster.name()).await?);
-    queues::fit(&mut spec, &facts, &nodes.nodes, &mut verdict);
     let reservations = capacity::seen_reservations(db, cluster.name()).await?;
+    // Where a reservation has a queue of its own, a job names it in place of a partition.
+    let is_named = |one: &&Reservation| one.id.is_some() && one.id.as_deref() == spec.partition.as_deref();
+    let reserved = reservations.iter().find(is_named);
+    if let Some(foreign) = reserved.filter(|one| !one.users.contains(&login)) {
+        verdict.fault(format!("You are not named in the reservation {}.", foreign.id.as_deref().unwrap_or_default()));
+        spec.partition = None;
+    }
+    if reserved.is_none() || spec.partition.is_none() {
+        queues::fit(&mut spec, &facts, &nodes.nodes, &mut verdict);
+    }
     let is_theirs = |name: &str| {
         reservations.iter().any(|one| one.name == name && (one.users.is_empty() || one.users.contains(&login)))
     };
@@ -141,7 +150,7 @@ async fn memberships(
     let rows = sqlx::query!(
         r#"SELECT carrier, members -> $2 AS "seats!: Json<Vec<Seat>>", limits,
                   carrier IS NOT DISTINCT FROM (SELECT people -> $2 ->> 'default_account' FROM seen_people WHERE cluster = $1) AS "is_default!"
-           FROM seen_carriers WHERE cluster = $1 AND members ? $2 ORDER BY 4 DESC, 1 LIMIT 50"#,
+           FROM seen_carriers WHERE cluster = $1 AND members ? $2 AND (carrier <> 'root' OR NOT members -> $2 -> 0 ? 'is_person_wide') ORDER BY 4 DESC, 1 LIMIT 50"#,
         cluster,
         login,
     );

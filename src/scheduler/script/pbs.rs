@@ -1,6 +1,7 @@
 //! `#PBS` directives. Each resource of `-l` and each attribute of `-W` is a setting of its own, such as `-l walltime`.
 
 use super::{Array, Aspect, JobSpec, Setting, Settings, Size, Unreadable, setting, whole};
+use crate::scheduler::pbs::blocks::bytes;
 
 /// Also gives the first word that belongs to no option.
 pub fn settings(words: Vec<String>) -> (Vec<Setting>, Option<String>) {
@@ -30,10 +31,7 @@ fn minutes(text: &str) -> Option<u64> {
 
 /// With no unit, it is bytes.
 fn mebibytes(text: &str) -> Option<u64> {
-    let text = text.to_lowercase();
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    let power = ["", "k", "m", "g", "t"].iter().position(|own| *own == unit.trim_end_matches('b'))?;
-    Some(number.parse::<u64>().ok()?.checked_mul(1 << (10 * power))?.div_ceil(1 << 20))
+    bytes(text).filter(|bytes| *bytes < u64::MAX).map(|bytes| bytes.div_ceil(1 << 20))
 }
 
 /// `2:ncpus=8:mem=16gb+1:ngpus=1`, or the older `2:ppn=8:gpus=1`. Each chunk is taken for a node.

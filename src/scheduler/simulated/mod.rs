@@ -1,39 +1,46 @@
 //! A cluster in memory: for the demo, for quick tests, and in place of one that Berth cannot read.
-//! It speaks Slurm's commands and proves nothing about Slurm.
+//! It has the commands and the abilities of the configured scheduler, and proves nothing about that.
 
 mod state;
+mod steps;
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 pub use state::State;
 
+use super::pbs::Pbs;
 use super::script::Dialect;
-use super::slurm::Slurm;
 use super::{
-    Accounts, Answer, Factors, Facts, FinishedJob, Job, Node, Queue, Refusal, Reservation, Run, Scheduler, Step, Wait,
+    Abilities, Accounts, Answer, Factors, Facts, FinishedJob, Handle, Job, Lack, Node, Queue, Refusal, Reservation,
+    Run, Scheduler, Sought, Step, Wait,
 };
 use crate::clock::Clock;
-use crate::config::ClusterSettings;
-use crate::values::{JobId, Name, Window};
+use crate::config::{ClusterSettings, SchedulerKind};
+use crate::values::{JobId, Name, Resource, ShareId, Window};
 use itertools::Itertools;
 
-const SETTINGS: &str = "ClusterName=sample\nPriorityType=priority/multifactor\nSchedulerType=sched/backfill\nPreemptMode=OFF\n\
+const PBS_SETTINGS: &str = "Server sample\n job_sort_formula = job_priority + eligible_time / 600 + berth_boost\n \
+    eligible_time_enable = True\n job_history_enable = True\n acl_resv_user_enable = True\n acl_resv_users = +\n\
+    Resource berth_boost\n flag = r";
+const SLURM_SETTINGS: &str = "ClusterName=sample\nPriorityType=priority/multifactor\nSchedulerType=sched/backfill\nPreemptMode=OFF\n\
     PriorityWeightAge=1000\nPriorityWeightAssoc=8000\nPriorityWeightFairShare=10000\nPriorityWeightJobSize=2000\nPriorityWeightQOS=100000\n\
     PriorityMaxAge=7-00:00:00\nPriorityDecayHalfLife=14-00:00:00\nPriorityCalcPeriod=00:05:00";
 
 pub struct Simulated {
-    name: Name,
+    settings: ClusterSettings,
     clock: Clock,
     /// Only prints commands; it never runs one.
-    wording: Slurm,
+    wording: Arc<dyn Scheduler>,
     state: Mutex<State>,
 }
 
 impl Simulated {
     pub fn new(settings: &ClusterSettings, clock: Clock, state: State) -> Self {
-        Self { name: settings.name.clone(), clock, wording: Slurm::new(settings.clone()), state: Mutex::new(state) }
+        let wording = super::connect(settings);
+        let state = Mutex::new(State { abilities: wording.abilities(), ..state });
+        Self { settings: settings.clone(), clock, wording, state }
     }
 
     /// The cluster as it is now, to look at or to edit by hand.
@@ -51,6 +58,14 @@ impl Simulated {
 
 #[async_trait]
 impl Scheduler for Simulated {
+    fn abilities(&self) -> Abilities {
+        self.wording.abilities()
+    }
+
+    fn check_settings(&self) -> anyhow::Result<()> {
+        self.wording.check_settings()
+    }
+
     async fn facts(&self) -> Answer<Facts> {
         let state = self.reach()?;
         let queue = |name: &Name| Queue {
@@ -63,9 +78,12 @@ impl Scheduler for Simulated {
             tier: 1,
             qos: None,
         };
-        let sample = super::slurm::read_settings(SETTINGS).map_err(Refusal)?;
+        let sample = match self.settings.scheduler {
+            SchedulerKind::Slurm => super::slurm::read_settings(SLURM_SETTINGS).map_err(Refusal)?,
+            SchedulerKind::Pbs => Pbs::new(self.settings.clone()).facts_from(PBS_SETTINGS)?,
+        };
         Ok(Facts {
-            cluster_name: self.name.clone(),
+            cluster_name: self.settings.name.clone(),
             guide: if state.is_model { Vec::new() } else { sample.guide },
             queues: state
                 .nodes
@@ -85,14 +103,12 @@ impl Scheduler for Simulated {
         Ok(self.reach()?.finished.iter().filter(|job| window.contains(job.ends_at)).cloned().collect())
     }
 
-    async fn factors(&self) -> Answer<BTreeMap<JobId, Factors>> {
+    async fn queue(&self, _: &Facts) -> Answer<(Vec<Job>, BTreeMap<JobId, Factors>)> {
+        let jobs = self.jobs(None).await?;
         let state = self.reach()?;
-        Ok(state
-            .jobs
-            .iter()
-            .filter(|job| job.waiting && job.wait.is_ranked())
-            .map(|job| (job.id, state.factors_of(job)))
-            .collect())
+        let ranked = jobs.iter().filter(|job| job.waiting && job.wait.is_ranked());
+        let factors = ranked.map(|job| (job.id, state.factors_of(job))).collect();
+        Ok((jobs, factors))
     }
 
     fn dialect(&self) -> Dialect {
@@ -111,19 +127,22 @@ impl Scheduler for Simulated {
         Ok(self.reach()?.reservations.clone())
     }
 
-    async fn accounts(&self, _: &Facts) -> Answer<Accounts> {
-        Ok(self.reach()?.accounts.clone())
+    async fn accounts(&self, _: &Facts, _: &Sought) -> Answer<Accounts> {
+        let state = self.reach()?;
+        let is_unsaved = |resource: &Resource| !state.abilities.keeps_accounts && !state.limits_any(resource);
+        Ok(Accounts { unsaved: Resource::COMMON.into_iter().filter(is_unsaved).collect(), ..state.accounts.clone() })
     }
 
     async fn jobs(&self, owners: Option<&[Name]>) -> Answer<Vec<Job>> {
         let wanted =
             |job: &&Job| owners.map_or(!job.finished, |owners| owners.iter().any(|owner| **owner == job.owner));
         let state = self.reach()?;
-        let priority = |job: &Job| match job.wait {
-            Wait::HeldByOwner | Wait::HeldByAdmin => 0,
-            _ => state.fixed_priorities.get(&job.id).copied().unwrap_or(state.factors_of(job).sum().max(1) as u64),
+        let shown = |job: &Job| {
+            let is_held = job.waiting && matches!(job.wait, Wait::HeldByOwner | Wait::HeldByAdmin);
+            let priority = state.fixed_priorities.get(&job.id).copied().unwrap_or(state.factors_of(job).sum().max(1));
+            Job { is_held, priority: if is_held { 0 } else { priority }, ..job.clone() }
         };
-        Ok(state.jobs.iter().filter(wanted).map(|job| Job { priority: priority(job), ..job.clone() }).collect())
+        Ok(state.jobs.iter().filter(wanted).map(shown).collect())
     }
 
     async fn boost_points(&self, owners: &[Name]) -> Answer<BTreeMap<JobId, i64>> {
@@ -147,7 +166,15 @@ impl Scheduler for Simulated {
         }
     }
 
-    fn submit_line(&self, account: &Name, reservation: Option<(&Name, &Name)>) -> String {
+    fn submit_line(&self, account: &Name, reservation: Option<(&Handle, &Name)>) -> Option<String> {
         self.wording.submit_line(account, reservation)
+    }
+
+    fn fix(&self, lack: Lack) -> String {
+        self.wording.fix(lack)
+    }
+
+    fn weights_file(&self, weights: &[(ShareId, Name, u64)]) -> Option<(String, String)> {
+        self.wording.weights_file(weights)
     }
 }

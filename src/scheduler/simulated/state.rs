@@ -1,16 +1,15 @@
-//! What the simulated cluster holds, and how steps and time change it.
+//! What the simulated cluster holds, and how time changes it.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 use crate::scheduler::{
-    Account, AccountLimits, Accounts, Answer, Factors, FinishedJob, Flaw, Holder, Job, JobChange, Node, Reservation,
-    Run, Seat, Step, Wait,
+    Abilities, Account, AccountLimits, Accounts, Answer, Factors, FinishedJob, Flaw, Job, Node, Reservation, Run, Step,
 };
-use crate::values::{Amounts, JobId, Name, Resource, Time, Window};
+use crate::values::{Amounts, JobId, Name, Resource, Time};
 
-type Outcome<T = ()> = Result<T, &'static str>;
+pub(super) type Outcome<T = ()> = Result<T, &'static str>;
 
 /// Only what steps change is stored.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -30,7 +29,14 @@ pub struct State {
     #[serde(skip)]
     pub factors: BTreeMap<JobId, Factors>,
     #[serde(skip)]
-    pub fixed_priorities: BTreeMap<JobId, u64>,
+    pub fixed_priorities: BTreeMap<JobId, i64>,
+    #[serde(skip)]
+    pub abilities: Abilities,
+    #[serde(skip)]
+    pub(super) ids_given: u64,
+    /// What would set each resource's last limit again, where its removal is not saved.
+    #[serde(skip)]
+    pub(super) revived: BTreeMap<Resource, Step>,
     #[serde(skip)]
     pub flaws: Vec<Flaw>,
     /// It stands in for a real cluster that Berth cannot read, so nothing may be made up about it.
@@ -61,6 +67,7 @@ impl State {
                 partitions: vec![name(partition)],
                 hardware,
                 usable: true,
+                reservable: true,
             }
         };
         let card = |number| if number + 2 > gpu_nodes { ("pro_6000", 4) } else { ("rtx_4090", 8) };
@@ -88,6 +95,20 @@ impl State {
         }
     }
 
+    pub fn restart(&mut self) {
+        for step in std::mem::take(&mut self.revived).into_values() {
+            self.apply(step, Time::default()).expect("it was set before");
+        }
+    }
+
+    pub(super) fn limits_any(&self, resource: &Resource) -> bool {
+        self.accounts.accounts.values().any(|account| {
+            let own = [&account.limits.ceiling, &account.limits.default_ceiling, &account.limits.per_member];
+            let seats = account.members.values().flatten().map(|seat| &seat.limits);
+            own.into_iter().chain(seats).any(|limits| limits.get(resource).is_some())
+        })
+    }
+
     pub fn factors_of(&self, job: &Job) -> Factors {
         let ordinary = self.factors.get(&job.id).copied().unwrap_or(Factors { fair_share: 5000, ..Factors::default() });
         let factors = Factors { boost: self.points.get(&job.id).copied().unwrap_or(0), lowered: -job.nice, ..ordinary };
@@ -100,174 +121,5 @@ impl State {
 
     pub fn qos(&mut self, name: &str) -> Outcome<&mut AccountLimits> {
         self.accounts.qos.get_mut(name).ok_or("Nothing modified")
-    }
-
-    fn seats(&mut self, account: &Name, logins: &[Name]) -> Outcome<impl Iterator<Item = &mut Seat>> {
-        Ok(self
-            .account(account)?
-            .members
-            .iter_mut()
-            .filter(|(login, _)| logins.contains(login))
-            .flat_map(|(_, seats)| seats))
-    }
-
-    fn reservation(&mut self, name: &Name) -> Outcome<&mut Reservation> {
-        self.reservations
-            .iter_mut()
-            .find(|reservation| reservation.name == **name)
-            .ok_or("Requested reservation is invalid")
-    }
-
-    fn require_free(&self, name: &str, window: Window, nodes: &[Name]) -> Outcome {
-        let mut others = self
-            .reservations
-            .iter()
-            .filter(|other| !other.is_maintenance && other.window.overlaps(&window) && other.name != name);
-        let clashes = others.any(|other| other.nodes.iter().any(|node| nodes.contains(node)));
-        if clashes { Err("Requested reservation overlaps with another reservation") } else { Ok(()) }
-    }
-
-    fn require_known(&self, logins: &[Name]) -> Outcome {
-        logins.iter().all(|login| self.accounts.people.contains_key(login)).then_some(()).ok_or("Invalid user id")
-    }
-
-    pub fn apply(&mut self, step: Step, now: Time) -> Outcome {
-        match step {
-            Step::CreateAccount { account, parent } => {
-                self.account(&parent)?;
-                self.accounts.accounts.entry(account).or_insert(Account { parent: Some(parent), ..Account::default() });
-            }
-            Step::MoveAccount { account, parent } => self.account(&account)?.parent = Some(parent),
-            Step::SetPriority { account, logins, priority } if logins.is_empty() => {
-                self.account(&account)?.limits.priority = priority
-            }
-            Step::SetPriority { account, logins, priority } => {
-                self.seats(&account, &logins)?.for_each(|seat| seat.priority = priority)
-            }
-            Step::SetFairShare { account, weight } => self.account(&account)?.limits.fair_share = Some(weight),
-            Step::CreateQos { qos } => _ = self.accounts.qos.entry(qos).or_default(),
-            Step::SetLimits { holder: Holder::Qos(qos), limits, .. } => set(&mut self.qos(&qos)?.ceiling, &limits),
-            Step::SetJobsPerPerson { qos, jobs } => self.qos(&qos)?.jobs_per_member = jobs,
-            Step::SetMemberQos { account, logins, qos } => {
-                self.seats(&account, &logins)?.for_each(|seat| seat.qos.clone_from(&qos))
-            }
-            Step::MoveJobs { jobs, qos } => {
-                self.jobs.iter_mut().filter(|job| jobs.contains(&job.array)).for_each(|job| job.qos = qos.to_string());
-            }
-            Step::SetLimits { account, holder: Holder::Account, limits } => {
-                set(&mut self.account(&account)?.limits.ceiling, &limits)
-            }
-            Step::SetLimits { account, holder: Holder::Members { logins, partition }, limits } => {
-                let seats = self.seats(&account, &logins)?.filter(|seat| seat.partition == partition);
-                seats.for_each(|seat| set(&mut seat.limits, &limits));
-            }
-            Step::AddMembers { account, logins, qos } => {
-                for login in logins {
-                    self.account(&account)?
-                        .members
-                        .entry(login.clone())
-                        .or_insert(vec![Seat { qos: qos.clone(), ..Seat::default() }]);
-                    self.accounts.people.entry(login).or_default().default_account.get_or_insert(account.clone());
-                }
-            }
-            Step::BlockMembers { account, logins, blocked } => {
-                self.seats(&account, &logins)?.for_each(|seat| seat.blocked = blocked)
-            }
-            Step::CapSubmissions { account, login, partition, jobs } => self
-                .seats(&account, &[login])?
-                .filter(|seat| seat.partition == partition)
-                .for_each(|seat| seat.blocked = jobs == Some(0)),
-            Step::SetDefaultAccount { account, logins } => {
-                for login in logins {
-                    self.accounts.people.entry(login).or_default().default_account = Some(account.clone());
-                }
-            }
-            Step::RemoveMember { account, login } => {
-                if self.jobs.iter().any(|job| job.owner == *login && job.account == *account) {
-                    return Err("Job(s) active, cancel job(s) before remove");
-                }
-                self.account(&account)?.members.remove(&login).ok_or("Nothing deleted")?;
-            }
-            Step::CreateMaintenance { name, starts_at, ends_at, nodes } => self.reservations.push(Reservation {
-                name: name.to_string(),
-                window: Window { starts_at: starts_at.unwrap_or(now), ends_at },
-                nodes,
-                users: vec![Name::root()],
-                repeat: None,
-                is_maintenance: true,
-            }),
-            Step::CreateReservation { name, starts_at, ends_at, nodes, users, .. } => {
-                self.require_known(&users)?;
-                let window = Window { starts_at: starts_at.unwrap_or(now), ends_at };
-                self.require_free(&name, window, &nodes)?;
-                self.reservations.push(Reservation {
-                    name: name.to_string(),
-                    window,
-                    nodes,
-                    users,
-                    repeat: None,
-                    is_maintenance: false,
-                });
-            }
-            Step::UpdateReservation { name, starts_at, ends_at, nodes, .. } => {
-                let old = self.reservation(&name)?;
-                let window = Window { starts_at: starts_at.unwrap_or(old.window.starts_at), ends_at };
-                if !old.is_maintenance {
-                    self.require_free(&name, window.rest(now).unwrap_or(window), &nodes)?;
-                }
-                let reservation = self.reservation(&name)?;
-                (reservation.window, reservation.nodes) = (window, nodes);
-            }
-            Step::AdmitUser { reservation, login } => {
-                self.require_known(std::slice::from_ref(&login))?;
-                self.reservation(&reservation)?.users.push(login);
-            }
-            Step::DismissUser { reservation, login } => {
-                self.reservation(&reservation)?.users.retain(|user| *user != login)
-            }
-            Step::DetachJobs { jobs } => {
-                self.jobs.iter_mut().filter(|job| jobs.contains(&job.array)).for_each(|job| job.reservation = None);
-            }
-            Step::DetachTasks { tasks } => {
-                self.jobs.iter_mut().filter(|job| tasks.includes(job)).for_each(|job| job.reservation = None)
-            }
-            Step::ChangeJob { job: part, change } => {
-                for job in self.jobs.iter_mut().filter(|job| part.includes(job)) {
-                    match change {
-                        JobChange::Lower(points) => job.nice = points.into(),
-                        JobChange::Priority(priority) => _ = self.fixed_priorities.insert(job.id, priority.into()),
-                        JobChange::Hold => (job.reason, job.wait) = ("JobHeldAdmin".into(), Wait::HeldByAdmin),
-                        JobChange::Release => {
-                            self.fixed_priorities.remove(&job.id);
-                            (job.reason, job.wait) = ("Priority".into(), Wait::Priority);
-                        }
-                        JobChange::End => (job.finished, job.waiting) = (true, false),
-                    }
-                }
-            }
-            Step::DeleteReservation { name } => {
-                self.reservation(&name)?;
-                if self.jobs.iter().any(|job| job.is_in(&name)) {
-                    return Err("Requested reservation is in use");
-                }
-                self.reservations.retain(|reservation| reservation.name != *name);
-            }
-            Step::SetBoost { jobs, points } => {
-                self.points.extend(
-                    self.jobs
-                        .iter()
-                        .filter(|job| jobs.contains(&job.array) && !job.finished)
-                        .map(|job| (job.id, points)),
-                );
-            }
-        }
-        Ok(())
-    }
-}
-
-fn set(amounts: &mut Amounts, limits: &BTreeMap<Resource, Option<u64>>) {
-    for (resource, limit) in limits {
-        amounts.0.remove(resource);
-        amounts.0.extend(limit.map(|limit| (resource.clone(), limit)));
     }
 }

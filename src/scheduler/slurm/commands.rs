@@ -7,11 +7,11 @@ use itertools::Itertools;
 
 use super::text::tres_name;
 use crate::config::BoostWith;
-use crate::scheduler::{Holder, JobChange, Step};
+use crate::scheduler::{Handle, Holder, JobChange, Step};
 use crate::values::{Name, Resource, Time, hostlist};
 
-/// No value in a step holds a space, so the command is written as a line and split.
-pub fn words(step: &Step, cluster: &Name, boost_with: BoostWith) -> Vec<String> {
+/// No value in a step holds a space, so the command is written as a line and split. `None` for a step that is not for Slurm.
+pub fn words(step: &Step, cluster: &Name, boost_with: BoostWith) -> Option<Vec<String>> {
     // Without `cluster=`, sacctmgr changes every cluster that shares the database.
     let modify_account = |account| format!("sacctmgr -i modify account where name={account} cluster={cluster}");
     let modify_users =
@@ -32,7 +32,10 @@ pub fn words(step: &Step, cluster: &Name, boost_with: BoostWith) -> Vec<String> 
         Step::SetLimits { holder: Holder::Qos(qos), limits, .. } => {
             format!("sacctmgr -i modify qos where name={qos} set {}", settings(limits, "GrpSubmitJobs"))
         }
-        Step::SetJobsPerPerson { qos, jobs } => {
+        Step::SetJobsPerPerson { qos: None, .. } | Step::NarrowReservation { .. } | Step::CloseReservation { .. } => {
+            return None;
+        }
+        Step::SetJobsPerPerson { qos: Some(qos), jobs } => {
             format!("sacctmgr -i modify qos where name={qos} set MaxSubmitJobsPerUser={}", number(*jobs))
         }
         Step::SetMemberQos { account, logins, qos } => {
@@ -77,7 +80,7 @@ pub fn words(step: &Step, cluster: &Name, boost_with: BoostWith) -> Vec<String> 
             epoch(*ends_at),
             hostlist::compress(nodes),
         ),
-        Step::CreateReservation { name, partition, starts_at, ends_at, nodes, users } => format!(
+        Step::CreateReservation { name, partition, starts_at, ends_at, nodes, users, .. } => format!(
             "scontrol create reservation ReservationName={name} StartTime={} EndTime={} {} \
              Nodes={} Users={} Flags=NO_HOLD_JOBS_AFTER_END",
             starts_at.map_or("now".into(), epoch),
@@ -86,35 +89,36 @@ pub fn words(step: &Step, cluster: &Name, boost_with: BoostWith) -> Vec<String> 
             hostlist::compress(nodes),
             list(users),
         ),
-        Step::UpdateReservation { name, partition, starts_at, ends_at, nodes } => format!(
+        Step::UpdateReservation { reservation: Handle { name, .. }, partition, starts_at, ends_at, nodes } => format!(
             "scontrol update ReservationName={name} {} EndTime={} {} Nodes={}",
             starts_at.map(|start| format!("StartTime={}", epoch(start))).unwrap_or_default(),
             epoch(*ends_at),
             in_partition(partition),
             hostlist::compress(nodes),
         ),
-        Step::AdmitUser { reservation, login } => {
-            format!("scontrol update ReservationName={reservation} Users+={login}")
+        Step::AdmitUser { reservation, login, .. } => {
+            format!("scontrol update ReservationName={} Users+={login}", reservation.name)
         }
-        Step::DismissUser { reservation, login } => {
-            format!("scontrol update ReservationName={reservation} Users-={login}")
+        Step::DismissUser { reservation, login, .. } => {
+            format!("scontrol update ReservationName={} Users-={login}", reservation.name)
         }
         Step::DetachJobs { jobs } => format!("scontrol update JobId={} ReservationName=", list(jobs)),
         Step::DetachTasks { tasks } => format!("scontrol update JobId={tasks} ReservationName="),
         Step::ChangeJob { job, change } => match change {
             JobChange::Lower(points) => format!("scontrol update JobId={job} Nice={points}"),
             JobChange::Priority(priority) => format!("scontrol update JobId={job} Priority={priority}"),
+            JobChange::Raise(_) => return None,
             JobChange::Hold => format!("scontrol hold {job}"),
             JobChange::Release => format!("scontrol release {job}"),
             JobChange::End => format!("scancel {job}"),
         },
-        Step::DeleteReservation { name } => format!("scontrol delete ReservationName={name}"),
+        Step::DeleteReservation { reservation } => format!("scontrol delete ReservationName={}", reservation.name),
         Step::SetBoost { jobs, points } => match boost_with {
             BoostWith::SiteFactor => format!("scontrol update JobId={} SiteFactor={points}", list(jobs)),
             BoostWith::Nice => format!("scontrol update JobId={} Nice={}", list(jobs), -points),
         },
     };
-    line.split_whitespace().map(str::to_owned).collect()
+    Some(line.split_whitespace().map(str::to_owned).collect())
 }
 
 fn in_partition(partition: &Option<Name>) -> String {

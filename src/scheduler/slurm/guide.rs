@@ -3,7 +3,7 @@
 use chrono::TimeDelta;
 
 use super::parse_settings::Settings;
-use super::text::seconds;
+use crate::scheduler::text::seconds;
 use crate::scheduler::{Factors, Topic};
 use crate::values::text::grouped;
 use crate::values::time;

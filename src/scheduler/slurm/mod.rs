@@ -10,7 +10,6 @@ mod parse_settings;
 mod reasons;
 mod refusals;
 mod text;
-mod tools;
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -21,33 +20,41 @@ pub use parse_settings::facts as read_settings;
 pub use reasons::meaning;
 
 use super::script::Dialect;
-use super::{Accounts, Answer, Factors, Facts, FinishedJob, Job, Node, Refusal, Reservation, Run, Scheduler, Step};
+use super::text::not_understood;
+use super::transport::Transport;
+use super::{
+    Abilities, Accounts, Answer, Factors, Facts, FinishedJob, Handle, Job, Lack, Node, Refusal, Reservation, Run,
+    Scheduler, Sought, Step,
+};
 use crate::config::{BoostWith, ClusterSettings};
 use crate::values::{JobId, Name, Window};
 
+/// The last keeps a long list of array tasks from being cut short.
+const VARIABLES: &[(&str, &str)] = &[("SLURM_TIME_FORMAT", "%s"), ("SLURM_BITSTR_LEN", "0")];
+
 pub struct Slurm {
     settings: ClusterSettings,
+    transport: Transport,
 }
 
 impl Slurm {
     pub fn new(settings: ClusterSettings) -> Self {
-        Self { settings }
+        Self { transport: Transport::new(&settings, VARIABLES), settings }
     }
 
-    async fn queue(&self, options: &[&str]) -> Answer<Vec<Job>> {
+    async fn squeue(&self, options: &[&str]) -> Answer<Vec<Job>> {
         let mark = text::mark();
         let fields = parse_jobs::job_fields(&mark);
         self.read(&[&["squeue", "-a", "-O", &fields], options].concat(), |output| parse_jobs::jobs(output, &mark)).await
     }
 
-    async fn read<T>(&self, words: &[&str], parse: impl FnOnce(&str) -> Result<T, String>) -> Answer<T> {
-        let output = tools::run(&self.settings, words).await?;
-        parse(&output).map_err(|problem| not_understood(words[0], problem))
+    async fn ask(&self, words: &[&str]) -> Answer<String> {
+        self.transport.run(words).await?.success()
     }
-}
 
-fn not_understood(tool: &str, problem: String) -> Refusal {
-    Refusal(format!("Berth does not understand the answer of {tool}: {problem}"))
+    async fn read<T>(&self, words: &[&str], parse: impl FnOnce(&str) -> Result<T, String>) -> Answer<T> {
+        parse(&self.ask(words).await?).map_err(|problem| not_understood(words[0], problem))
+    }
 }
 
 fn user_filter(owners: &[Name]) -> String {
@@ -56,8 +63,25 @@ fn user_filter(owners: &[Name]) -> String {
 
 #[async_trait]
 impl Scheduler for Slurm {
+    fn abilities(&self) -> Abilities {
+        Abilities::ALL
+    }
+
+    fn check_settings(&self) -> anyhow::Result<()> {
+        let ClusterSettings { per_person, boost_resource, start_lead_seconds, .. } = &self.settings;
+        anyhow::ensure!(
+            per_person.as_ref().is_none_or(|limit| limit.qos.is_some()),
+            "per_person needs qos, the QOS that holds the limit"
+        );
+        anyhow::ensure!(
+            boost_resource.is_none() && start_lead_seconds.is_none(),
+            "boost_resource and start_lead_seconds are for PBS. Remove them"
+        );
+        Ok(())
+    }
+
     async fn facts(&self) -> Answer<Facts> {
-        let config = tools::run(&self.settings, &["scontrol", "show", "config"]).await?;
+        let config = self.ask(&["scontrol", "show", "config"]).await?;
         let mut facts = parse_settings::facts(&config).map_err(|why| not_understood("scontrol", why))?;
         let queues = self
             .read(&["scontrol", "-ao", "show", "partition"], |output| parse_settings::queues(output, &config))
@@ -74,12 +98,12 @@ impl Scheduler for Slurm {
         self.read(&["scontrol", "-o", "show", "reservation"], parse_cluster::reservations).await
     }
 
-    async fn accounts(&self, facts: &Facts) -> Answer<Accounts> {
+    async fn accounts(&self, facts: &Facts, _: &Sought) -> Answer<Accounts> {
         let cluster = format!("cluster={}", facts.cluster_name);
         // Limits and QOS names each cost sacctmgr a further round trip, so they are asked for side by side.
         let associations = async |fields| {
             let words = ["sacctmgr", "-nP", "show", "assoc", "where", &cluster, fields, "WOPLimits", "WithRawQOSLevel"];
-            tools::run(&self.settings, &words).await
+            self.ask(&words).await
         };
         let users = ["sacctmgr", "-nP", "show", "user", parse_accounts::USER_FIELDS];
         let qos = ["sacctmgr", "-nP", "show", "qos", parse_accounts::QOS_FIELDS];
@@ -91,7 +115,7 @@ impl Scheduler for Slurm {
         )?;
         let accounts =
             parse_accounts::associations(&limits, &qos_lists).map_err(|why| not_understood("sacctmgr", why))?;
-        Ok(Accounts { accounts, qos, people })
+        Ok(Accounts { accounts, qos, people, ..Accounts::default() })
     }
 
     async fn runs(&self, window: Window) -> Answer<Vec<Run>> {
@@ -109,8 +133,15 @@ impl Scheduler for Slurm {
         self.read(&words, |output| parse_history::finished(output, &mark)).await
     }
 
-    async fn factors(&self) -> Answer<BTreeMap<JobId, Factors>> {
-        self.read(&["sprio", "-o", parse_jobs::FACTOR_FIELDS], parse_jobs::factors).await
+    async fn queue(&self, facts: &Facts) -> Answer<(Vec<Job>, BTreeMap<JobId, Factors>)> {
+        let jobs = self.jobs(None).await?;
+        if !facts.ranks_by_points || !jobs.iter().any(|job| job.waiting) {
+            return Ok((jobs, BTreeMap::new()));
+        }
+        let factors = self.read(&["sprio", "-o", parse_jobs::FACTOR_FIELDS], parse_jobs::factors).await;
+        // Only the split of each priority is lost with them, so the rest goes on.
+        let warn = |refusal: &_| tracing::warn!(cluster = &*self.settings.name, "cannot read priorities: {refusal}");
+        Ok((jobs, factors.inspect_err(warn).unwrap_or_default()))
     }
 
     fn dialect(&self) -> Dialect {
@@ -119,7 +150,7 @@ impl Scheduler for Slurm {
 
     async fn jobs(&self, owners: Option<&[Name]>) -> Answer<Vec<Job>> {
         let filter = owners.map(user_filter);
-        let mut jobs = self.queue(&filter.iter().flat_map(|filter| [filter, "--states=all"]).collect_vec()).await?;
+        let mut jobs = self.squeue(&filter.iter().flat_map(|filter| [filter, "--states=all"]).collect_vec()).await?;
         // squeue shows an array's waiting tasks as one, with all their reasons in a list.
         let mixed = jobs.iter().filter(|job| job.count() > 1 && job.reason.contains(',') && !job.reason.contains(' '));
         let (arrays, owners): (HashSet<JobId>, Vec<Name>) =
@@ -134,7 +165,7 @@ impl Scheduler for Slurm {
     }
 
     async fn tasks(&self, owners: &[Name]) -> Answer<Vec<Job>> {
-        Ok(parse_jobs::join_tasks(self.queue(&[&user_filter(owners), "--states=all", "--array"]).await?))
+        Ok(parse_jobs::join_tasks(self.squeue(&[&user_filter(owners), "--states=all", "--array"]).await?))
     }
 
     async fn boost_points(&self, owners: &[Name]) -> Answer<BTreeMap<JobId, i64>> {
@@ -148,14 +179,15 @@ impl Scheduler for Slurm {
     }
 
     fn command(&self, step: &Step, facts: &Facts) -> String {
-        let words = commands::words(step, &facts.cluster_name, self.settings.boost_with);
+        let words = commands::words(step, &facts.cluster_name, self.settings.boost_with).unwrap_or_default();
         // A node range is the only thing in a step that a shell would touch.
         words.iter().map(|word| if word.contains('[') { format!("'{word}'") } else { word.clone() }).join(" ")
     }
 
     async fn run(&self, step: &Step, facts: &Facts) -> Answer<()> {
         let words = commands::words(step, &facts.cluster_name, self.settings.boost_with);
-        let answer = tools::run(&self.settings, &words.iter().map(String::as_str).collect_vec()).await;
+        let words = words.ok_or_else(|| Refusal("Slurm has no command for this.".into()))?;
+        let answer = self.ask(&words.iter().map(String::as_str).collect_vec()).await;
         match answer {
             Err(Refusal(said)) if !refusals::is_only_about_finished_jobs(&said) => {
                 Err(Refusal(refusals::explain(step, said)))
@@ -164,8 +196,16 @@ impl Scheduler for Slurm {
         }
     }
 
-    fn submit_line(&self, account: &Name, reservation: Option<(&Name, &Name)>) -> String {
-        let inside = reservation.map(|(name, partition)| format!(" --partition={partition} --reservation={name}"));
-        format!("sbatch --account={account}{} job.sh", inside.unwrap_or_default())
+    fn submit_line(&self, account: &Name, reservation: Option<(&Handle, &Name)>) -> Option<String> {
+        let inside = reservation.map(|(one, partition)| format!(" --partition={partition} --reservation={}", one.name));
+        Some(format!("sbatch --account={account}{} job.sh", inside.unwrap_or_default()))
+    }
+
+    fn fix(&self, lack: Lack) -> String {
+        match lack {
+            Lack::Answer => "Check that slurmctld and slurmdbd are running.".into(),
+            Lack::Rights(login) => format!("Run `sacctmgr modify user where name={login} set AdminLevel=Operator`."),
+            Lack::Tracking => "Add them to AccountingStorageTRES in slurm.conf.".into(),
+        }
     }
 }

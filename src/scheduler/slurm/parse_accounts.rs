@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 
 use itertools::Itertools;
 
-use super::text::{optional_number, seconds, tres};
+use super::text::{optional_number, tres};
+use crate::scheduler::text::seconds;
 use crate::scheduler::{Account, AccountLimits, Limit, Measure, Person, Reach, Seat};
-use crate::values::{Name, Resource};
+use crate::values::{Amounts, Name, Resource};
 
 pub const ASSOCIATION_FIELDS: &str = "format=Account,User,Partition,ParentName,Priority,GrpTRES,GrpSubmit,MaxSubmit,Share,GrpJobs,MaxJobs,MaxTRES,MaxWall";
 pub const ASSOCIATION_QOS_FIELDS: &str = "format=Account,User,Partition,QOS,DefaultQOS";
@@ -69,7 +70,8 @@ pub fn associations(limits: &str, qos_lists: &str) -> Result<BTreeMap<Name, Acco
             account.parent = Name::parse(parent).ok();
             account.limits = AccountLimits {
                 ceiling: limits,
-                jobs_per_member: max_submit,
+                default_ceiling: Amounts::default(),
+                per_member: Amounts::jobs(max_submit),
                 priority: optional_number(priority)?,
                 fair_share: weight.parse().ok(),
                 default_qos: Name::parse(default_qos).or(Name::parse(qos)).ok(),
@@ -88,6 +90,7 @@ pub fn associations(limits: &str, qos_lists: &str) -> Result<BTreeMap<Name, Acco
                 other_limits,
                 partition: Name::parse(partition).ok(),
                 limits,
+                is_person_wide: false,
                 blocked: group_submit == Some(0),
                 priority: optional_number(priority)?,
                 has_qos_list: only_qos.is_none() && !(qos.is_empty() && default_qos.is_empty()),
@@ -108,7 +111,7 @@ pub fn qos(output: &str) -> Result<BTreeMap<Name, AccountLimits>, String> {
         ceiling.0.extend(optional_number(group_submit)?.map(|jobs| (Resource::Jobs, jobs)));
         let limits = AccountLimits {
             ceiling,
-            jobs_per_member: optional_number(per_user)?,
+            per_member: Amounts::jobs(optional_number(per_user)?),
             other_limits,
             ..AccountLimits::default()
         };
@@ -143,7 +146,7 @@ mod tests {
         assert_eq!(accounts.len(), 2);
         let students = &accounts["students"];
         assert_eq!(students.limits.ceiling.to_string(), "1,280 cores, 5,120 GiB and 14 GPUs");
-        assert_eq!((students.limits.priority, students.limits.jobs_per_member), (Some(20), Some(10)));
+        assert_eq!((students.limits.priority, students.limits.per_member.get(&Resource::Jobs)), (Some(20), Some(10)));
         let seat = &students.members["carol"][0];
         assert_eq!((seat.partition.as_deref(), seat.blocked, &seat.qos), (Some("gpu"), true, &None));
         assert!(seat.has_qos_list);

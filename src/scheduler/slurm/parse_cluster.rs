@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::text::{epoch, number, present, table};
+use super::text::{epoch, present, table};
+use crate::scheduler::text::number;
 use crate::scheduler::{Node, Repeat, Reservation};
 use crate::values::{Amounts, Name, Resource, Window, hostlist};
 
@@ -17,7 +18,13 @@ pub fn nodes(output: &str) -> Result<Vec<Node>, String> {
         let out_of_service =
             ["down", "drain", "fail", "future", "inval", "unknown"].iter().any(|bad| state.contains(bad));
         let usable = !out_of_service && !state.ends_with('*');
-        let node = nodes.entry(name.clone()).or_insert(Node { name, partitions: Vec::new(), hardware, usable });
+        let node = nodes.entry(name.clone()).or_insert(Node {
+            name,
+            partitions: Vec::new(),
+            hardware,
+            usable,
+            reservable: true,
+        });
         node.partitions.extend(Name::parse(partition).ok().filter(|_| available == "up"));
     }
     if nodes.is_empty() { Err("no nodes are listed".into()) } else { Ok(nodes.into_values().collect()) }
@@ -68,6 +75,7 @@ fn reservation(line: &str) -> Result<Reservation, String> {
         users: value("Users=").split(',').flat_map(Name::parse).collect(),
         repeat,
         is_maintenance: value("Flags=").split(',').any(|flag| flag == "MAINT"),
+        ..Reservation::default()
     })
 }
 

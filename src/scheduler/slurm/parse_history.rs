@@ -2,7 +2,8 @@
 
 use itertools::Itertools;
 
-use super::text::{epoch, number, seconds, table, tres};
+use super::text::{epoch, table, tres};
+use crate::scheduler::text::{number, seconds};
 use crate::scheduler::{FinishedJob, Outcome, Run};
 use crate::values::{JobId, Resource, Time, Window, hostlist};
 
@@ -52,7 +53,7 @@ pub fn finished(output: &str, mark: &str) -> Result<Vec<FinishedJob>, String> {
         };
         jobs.push(FinishedJob {
             id: JobId(number(id.trim())?),
-            name: super::text::job_name(name),
+            name: crate::scheduler::text::job_name(name),
             login: login.into(),
             account: account.into(),
             qos: qos.into(),

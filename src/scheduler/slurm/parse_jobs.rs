@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::reasons;
-use super::text::{epoch, job_name, number, present, seconds, table, tres};
+use super::text::{epoch, present, table, tres};
+use crate::scheduler::text::{job_name, number, seconds, tasks};
 use crate::scheduler::{Factors, Job};
 use crate::values::{JobId, hostlist};
 
@@ -71,12 +72,14 @@ fn job(fields: &str, reservation: &str, name: &str) -> Result<Job, String> {
         qos: qos.into(),
         partition: partition.into(),
         waiting,
+        is_begun_array: false,
         stopping: state == "COMPLETING",
         finished: FINISHED_STATES.contains(&state),
         reason: reason.into(),
         wait: reasons::meaning(reason),
         dependency: present(dependency).map(str::to_owned),
         priority: number(priority)?,
+        is_held: waiting && priority == "0",
         nice: number(nice)?,
         size: tres(size)?,
         node_count: node_count.split('-').next().and_then(|least| least.parse().ok()).unwrap_or(1),
@@ -103,20 +106,6 @@ pub fn join_tasks(mut tasks: Vec<Job>) -> Vec<Job> {
         true
     });
     tasks
-}
-
-/// `2-5,8-12:2%4`, where `:` gives a step and `%` a throttle.
-fn tasks(text: &str) -> Option<Vec<(u32, u32)>> {
-    let mut runs = Vec::new();
-    for part in text.split('%').next()?.split(',') {
-        let (range, step) = part.split_once(':').unwrap_or((part, "1"));
-        let (first, last) = range.split_once('-').unwrap_or((range, range));
-        match (first.parse().ok()?, last.parse().ok()?, step.parse().ok()?) {
-            (first, last, 0 | 1) => runs.push((first, last)),
-            (first, last, step) => runs.extend((first..=last).step_by(step).map(|task| (task, task))),
-        }
-    }
-    Some(runs)
 }
 
 pub const FACTOR_FIELDS: &str = "%i|%S|%A|%B|%F|%J|%P|%Q|%N|%T";

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::text::{present, resource, seconds};
+use super::text::{present, resource};
+use crate::scheduler::text::seconds;
 use crate::scheduler::{Factors, Facts, Flaw, Lever, Queue};
 use crate::values::Name;
 
@@ -76,6 +77,8 @@ pub fn facts(output: &str) -> Result<Facts, String> {
         service_logins: setting("slurmuser").split('(').take(1).flat_map(Name::identifier).collect(),
         weights,
         ranks_by_points: is_ranked,
+        most_lowering: crate::config::MAX_BOOST_POINTS,
+        caveats: Vec::new(),
         highest_task: settings.get("maxarraysize").parse::<u64>().ok().and_then(|size| size.checked_sub(1)),
         backfills: settings.backfills(),
         guide: super::guide::topics(&settings, &weights),

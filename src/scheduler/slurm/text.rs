@@ -1,10 +1,9 @@
 //! The pieces that Slurm's output is made of: tables, numbers, times and TRES lists.
 
-use std::str::FromStr;
-
 use chrono::DateTime;
 use itertools::Itertools;
 
+use crate::scheduler::text::number;
 use crate::values::{Amounts, Name, Resource, Time};
 
 /// The rows under a header. The header proves that the tool answered, even when there are no rows.
@@ -19,10 +18,6 @@ pub fn table<'a, const N: usize>(output: &'a str, first_heading: &str) -> Result
         .collect()
 }
 
-pub fn number<T: FromStr>(text: &str) -> Result<T, String> {
-    text.parse().map_err(|_| format!("{text:.40} is not a number"))
-}
-
 pub fn optional_number(text: &str) -> Result<Option<u64>, String> {
     present(text).map(number).transpose()
 }
@@ -33,20 +28,6 @@ pub fn present(text: &str) -> Option<&str> {
 
 pub fn epoch(text: &str) -> Result<Time, String> {
     DateTime::from_timestamp(number(text)?, 0).ok_or_else(|| format!("{text} is not a time"))
-}
-
-/// `7-00:00:00`, `2:00:00`, `10:00` or `00:02.272`. `None` for `UNLIMITED`, `NONE` and the like.
-pub fn seconds(text: &str) -> Option<f64> {
-    let (days, clock) = text.split_once('-').unwrap_or(("0", text));
-    let parts = clock.rsplit(':').zip([1.0, 60.0, 3600.0]).chain([(days, 86_400.0)]);
-    parts.map(|(part, scale)| Some(part.parse::<f64>().ok().filter(|part| part.is_finite())? * scale)).sum()
-}
-
-/// On one line, and of a length that a page can show.
-pub fn job_name(text: &str) -> String {
-    let is_hidden =
-        |c: char| c.is_control() || ('\u{202a}'..='\u{202e}').contains(&c) || ('\u{2066}'..='\u{2069}').contains(&c);
-    crate::values::text::excerpt(&text.replace(is_hidden, " "), 120)
 }
 
 /// Ends a field that can hold anything. It is new for each command, so no job can have been named with it.

@@ -16,9 +16,17 @@ use crate::web::form::Form;
 use crate::web::frame::{Reply, go};
 use crate::web::parts::{Lines, Times};
 use crate::web::session::Visit;
+use crate::{download, shares};
 
 pub fn routes() -> Router<App> {
-    Router::new().route("/admin", get(show)).route("/admin/clusters/{name}", post(act))
+    Router::new()
+        .route("/admin", get(show))
+        .route("/admin/clusters/{name}", post(act))
+        .route("/admin/clusters/{name}/weights", get(weights))
+}
+
+async fn weights(Visit { app, actor }: Visit, Path(name): Path<String>) -> Reply {
+    Ok(download::file(shares::weights_file(&app, &actor, &name).await?))
 }
 
 #[derive(Template)]

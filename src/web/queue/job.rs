@@ -11,7 +11,7 @@ use crate::app::App;
 use crate::error::Error;
 use crate::jobs::orders::{self, Action, Order, OrderInput};
 use crate::jobs::{self, Overview, Queued};
-use crate::scheduler::{Factors, Measure};
+use crate::scheduler::{Abilities, Factors, Measure};
 use crate::values::text::{count, grouped, word};
 use crate::values::{OrderId, Typed};
 use crate::web::form::Form;
@@ -32,6 +32,7 @@ struct Show<'a> {
     actor: &'a Actor,
     times: Times,
     cluster: &'a str,
+    abilities: Abilities,
     id: &'a str,
     found: Option<(Overview, Queued)>,
     orders: Vec<Order>,
@@ -45,7 +46,14 @@ async fn show(visit: Visit, Path((cluster, id)): Path<(String, String)>) -> Repl
         Err(Error::NotFound) if !orders.is_empty() => None,
         found => Some(found?),
     };
-    page(format!("Job {id}"), Show { actor, times: visit.times(), cluster: &cluster, id: &id, found, orders })
+    page(
+        format!("Job {id}"),
+        Show { actor, times: visit.times(), cluster: &cluster, abilities: known.abilities(), id: &id, found, orders },
+    )
+}
+
+fn signed(points: i64) -> String {
+    format!("{}{}", if points < 0 { "−" } else { "" }, grouped(points.unsigned_abs()))
 }
 
 impl Action {
@@ -53,6 +61,7 @@ impl Action {
         match self {
             Self::Lower => "Lower its priority",
             Self::Priority => "Set its priority",
+            Self::Raise => "Give it extra points",
             Self::Hold => "Hold it",
             Self::Release => "Release it",
             Self::End => "End it",
@@ -65,15 +74,7 @@ impl Show<'_> {
     fn parts(factors: &Factors) -> Vec<(&'static str, String, u64)> {
         let most = factors.parts().iter().map(|(_, points)| points.unsigned_abs()).max().unwrap_or(0).max(1);
         let shown = factors.parts().into_iter().filter(|(name, points)| *points != 0 || *name != "Lowered");
-        shown
-            .map(|(name, points)| {
-                (
-                    name,
-                    format!("{}{}", if points < 0 { "−" } else { "" }, grouped(points.unsigned_abs())),
-                    points.unsigned_abs() * 100 / most,
-                )
-            })
-            .collect()
+        shown.map(|(name, points)| (name, signed(points), points.unsigned_abs() * 100 / most)).collect()
     }
 
     /// An order is being carried out, or the snapshot does not show it yet.
@@ -111,9 +112,10 @@ async fn confirm(
     Path((cluster, id, action)): Path<(String, String, Action)>,
     form: Form,
 ) -> Reply {
-    let (_, queued) = jobs::find(&app, &actor, app.cluster(&cluster).ok_or(Error::NotFound)?, &id).await?;
+    let (overview, queued) = jobs::find(&app, &actor, app.cluster(&cluster).ok_or(Error::NotFound)?, &id).await?;
     require(
-        !form.problems.is_empty() || orders::actions(&actor, &queued).contains(&action),
+        !form.problems.is_empty()
+            || orders::actions(&actor, app.abilities(&cluster), &overview.facts, &queued).contains(&action),
         "You cannot do that to this job as it stands.",
     )?;
     form.page(

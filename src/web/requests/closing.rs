@@ -33,7 +33,7 @@ pub fn routes() -> Router<App> {
 async fn ask(Visit { app, actor }: Visit, id: RequestId, closing: Closing, form: Form) -> Reply {
     let request = requests::get(&app, &actor, id).await?;
     let (title, advice) = (&request.title, requests::advice_on_ending(&app, &request).await?);
-    let ending = [request.kind.on_early_end()]
+    let ending = [app.abilities(&request.share.cluster).on_early_end(request.kind)]
         .into_iter()
         .chain(advice.iter().map(String::as_str))
         .collect::<Vec<_>>()

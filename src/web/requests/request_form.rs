@@ -23,6 +23,7 @@ use crate::web::session::Visit;
 #[template(path = "requests/form.html")]
 struct RequestForm<'a> {
     kind: Kind,
+    at_the_end: &'static str,
     form: &'a Form,
     times: Times,
     editing: Option<&'a Request>,
@@ -84,6 +85,7 @@ pub async fn show(visit: Visit, kind: Kind, editing: Option<&Request>, mut form:
         form: &form,
         times: visit.times(),
         editing,
+        at_the_end: app.abilities(options.cluster.as_deref().unwrap_or_default()).at_the_end(kind),
         outlook: outlook(&visit, kind, &form).await?,
         needs_owner: !is_member && kind != Kind::Allocation,
         may_grant: actor.is_admin() && matches!(kind, Kind::Reservation | Kind::Boost),

@@ -5,5 +5,7 @@ mod calendar;
 mod changes;
 mod mail;
 mod moving_in;
+mod pbs;
 mod queue;
+mod ssh;
 mod stories;

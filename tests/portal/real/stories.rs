@@ -1,13 +1,14 @@
-//! The three stories, from a form in Chromium to jobs on Slurm and back.
+//! The three stories, from a form in Chromium to jobs on Slurm and back, with its tools at hand and over SSH.
 
 use berth::values::time::{self, Edge};
 use chrono::{SubsecRound, TimeDelta};
 
 use crate::support::browser::Browser;
 use crate::support::slurm::Slurm;
+use crate::support::sshd::Sshd;
 use crate::support::*;
 
-async fn file(site: &Site, browser: &Browser, lasting: TimeDelta) -> String {
+pub(super) async fn file(site: &Site, browser: &Browser, lasting: TimeDelta) -> String {
     browser
         .pick_time("ends_at", &time::to_input(site.app.now().trunc_subsecs(0) + lasting, site.app.zone(), Edge::End))
         .await;
@@ -19,7 +20,7 @@ async fn file(site: &Site, browser: &Browser, lasting: TimeDelta) -> String {
 }
 
 /// Approves as the admin, who must see this in the commands first.
-async fn approve(site: &Site, browser: &Browser, page: &str, command: &str) {
+pub(super) async fn approve(site: &Site, browser: &Browser, page: &str, command: &str) {
     eventually("the admin sees the command", async || site.admin.page(page).await.text("#outlook").contains(command))
         .await;
     browser.open(&site.admin, page).await;
@@ -28,7 +29,7 @@ async fn approve(site: &Site, browser: &Browser, page: &str, command: &str) {
     browser.sees("#standing", "It is in force").await;
 }
 
-async fn end_early(site: &Site, browser: &Browser, page: &str) {
+pub(super) async fn end_early(site: &Site, browser: &Browser, page: &str) {
     browser.open(&site.student, page).await;
     browser.click("End early").await;
     browser.sees("main", "No job is stopped").await;
@@ -36,11 +37,9 @@ async fn end_early(site: &Site, browser: &Browser, page: &str) {
     browser.sees("#standing", "It was ended early").await;
 }
 
-#[tokio::test]
-#[ignore = "needs Slurm and Chromium"]
-async fn a_reservation_runs_its_holders_jobs_and_ending_it_harms_none() {
+async fn a_reservation_runs_its_holders_jobs_and_ending_it_harms_none(more_settings: &str) {
     let slurm = Slurm::start();
-    let site = slurm.lab().await;
+    let site = slurm.lab_with(more_settings).await;
     let browser = Browser::start(&site.url).await;
     browser.open(&site.student, "/").await;
     browser.click("I need nodes").await;
@@ -66,11 +65,9 @@ async fn a_reservation_runs_its_holders_jobs_and_ending_it_harms_none() {
     assert_eq!(slurm.job(&running), "RUNNING None");
 }
 
-#[tokio::test]
-#[ignore = "needs Slurm and Chromium"]
-async fn a_boosted_job_passes_an_older_one_and_the_points_go_at_the_end() {
+async fn a_boosted_job_passes_an_older_one_and_the_points_go_at_the_end(more_settings: &str) {
     let slurm = Slurm::start();
-    let site = slurm.lab().await;
+    let site = slurm.lab_with(more_settings).await;
     let whole = "-N8 --exclusive";
     let blocker = slurm.submit("alice", whole);
     slurm.await_job(&blocker, "RUNNING").await;
@@ -96,11 +93,9 @@ async fn a_boosted_job_passes_an_older_one_and_the_points_go_at_the_end() {
     eventually("the requeued job has none either", async || points(&boosted) == "0").await;
 }
 
-#[tokio::test]
-#[ignore = "needs Slurm and Chromium"]
-async fn an_exception_starts_a_job_and_the_ceiling_comes_back_by_itself() {
+async fn an_exception_starts_a_job_and_the_ceiling_comes_back_by_itself(more_settings: &str) {
     let slurm = Slurm::start();
-    let site = slurm.lab().await;
+    let site = slurm.lab_with(more_settings).await;
     slurm.await_job(&slurm.submit("dave", "-p gpu -N2 --gres=gpu:rtx_4090:6"), "RUNNING").await;
     let job = slurm.submit("carol", "-p gpu -N2 --gres=gpu:pro_6000:4");
     slurm.await_job(&job, "PENDING AssocGrpGRES").await;
@@ -123,3 +118,29 @@ async fn an_exception_starts_a_job_and_the_ceiling_comes_back_by_itself() {
     browser.sees("#standing", "nothing of it is left").await;
     assert_eq!((&*slurm.limits("account=students"), &*slurm.job(&job)), ("gres/gpu=14", "RUNNING None"));
 }
+
+macro_rules! both_ways {
+    ($($story:ident),*) => {$(
+        mod $story {
+            #[tokio::test]
+            #[ignore = "needs Slurm and Chromium"]
+            async fn at_hand() {
+                super::$story("").await;
+            }
+
+            #[tokio::test]
+            #[ignore = "needs Slurm, Chromium and sshd"]
+            async fn over_ssh() {
+                let sshd = super::Sshd::start("true").await;
+                super::$story(&sshd.setting()).await;
+                assert_eq!(sshd.logins(), 1);
+            }
+        }
+    )*};
+}
+
+both_ways!(
+    a_reservation_runs_its_holders_jobs_and_ending_it_harms_none,
+    a_boosted_job_passes_an_older_one_and_the_points_go_at_the_end,
+    an_exception_starts_a_job_and_the_ceiling_comes_back_by_itself
+);

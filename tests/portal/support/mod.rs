@@ -3,10 +3,13 @@
 pub mod browser;
 pub mod client;
 mod database;
+pub mod pbs;
 pub mod process;
 pub mod site;
 pub mod slurm;
 pub mod smtp;
+pub mod sshd;
+pub mod testbed;
 
 use std::time::{Duration, Instant};
 

@@ -1,5 +1,6 @@
 //! A running portal with a small lab in it.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, MutexGuard};
 
 use berth::access::Actor;
@@ -23,6 +24,9 @@ const SITE: &str = "[site]\ntime_zone = 'Europe/Berlin'\n";
 pub const SIMULATED: &str =
     "[[cluster]]\nname = 'main'\nscheduler = 'slurm'\nbin_dir = '/nonexistent'\napply = 'automatic'\n";
 
+pub const SIMULATED_PBS: &str =
+    "[[cluster]]\nname = 'main'\nscheduler = 'pbs'\nbin_dir = '/nonexistent'\napply = 'automatic'\n";
+
 /// Everyone but the two admins and the auditor is a Unix user on the Slurm testbed.
 pub struct Site {
     pub app: App,
@@ -38,7 +42,8 @@ pub struct Site {
     pub student: Client,
     /// erin, in the share `public` of another group.
     pub outsider: Client,
-    simulated: Option<Arc<Simulated>>,
+    /// By name. Any other cluster is real.
+    simulated: BTreeMap<String, Arc<Simulated>>,
     workers: JoinSet<()>,
 }
 
@@ -64,8 +69,9 @@ impl Site {
     pub async fn simulated(settings: &str) -> Self {
         let (config, clock) = (Config::parse(&format!("{SITE}{settings}")).unwrap(), Clock::default());
         clock.set("2027-03-01T08:00:00Z".parse().unwrap());
-        let cluster = Simulated::new(&config.clusters[0], clock.clone(), State::with_nodes(8, 4));
-        Self::start(database::fresh().await, config, clock, Some(Arc::new(cluster))).await
+        let simulate = |one| Arc::new(Simulated::new(one, clock.clone(), State::with_nodes(8, 4)));
+        let clusters = config.clusters.iter().map(|one| (one.name.to_string(), simulate(one))).collect();
+        Self::start(database::fresh().await, config, clock, clusters).await
     }
 
     /// Another portal on the same database and simulated cluster.
@@ -80,19 +86,25 @@ impl Site {
             database::fresh().await,
             Config::parse(&format!("{SITE}{settings}")).unwrap(),
             Clock::default(),
-            None,
+            BTreeMap::new(),
         )
         .await;
         site.start_workers();
         site
     }
 
-    async fn start(db: sqlx::PgPool, mut config: Config, clock: Clock, simulated: Option<Arc<Simulated>>) -> Self {
+    async fn start(
+        db: sqlx::PgPool,
+        mut config: Config,
+        clock: Clock,
+        simulated: BTreeMap<String, Arc<Simulated>>,
+    ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         config.site.url = Some(url.parse().unwrap());
-        let connect =
-            |settings: &_| simulated.clone().map_or_else(|| scheduler::connect(settings), |cluster| cluster as _);
+        let connect = |one: &berth::config::ClusterSettings| {
+            simulated.get(&*one.name).map_or_else(|| scheduler::connect(one), |cluster| cluster.clone() as _)
+        };
         let app = App::new(db, clock, config, connect).await.unwrap();
         tokio::spawn(server::serve(listener, app.clone(), Mode::Real, std::future::pending()));
 
@@ -140,6 +152,18 @@ impl Site {
         }
     }
 
+    /// The lab as Unix groups, which do not nest.
+    pub async fn add_flat_lab(&self, cluster: &str) {
+        self.add_groups().await;
+        for share in [
+            json!({"name": "staff", "group": "Lab", "members": ["alice", "bob"]}),
+            json!({"name": "students", "group": "Lab", "members": ["carol", "dave"], "ceiling": {"gpus": 6}}),
+            json!({"name": "public", "group": "Public", "members": ["erin"], "per_member": {"cores": 48}}),
+        ] {
+            self.admin.post("/shares", super::with(share, json!({"cluster": cluster}))).await.ok();
+        }
+    }
+
     /// The lab of `examples/`, whose students keep the lab's account.
     pub async fn add_example_lab(&self) {
         self.add_groups().await;
@@ -174,7 +198,7 @@ impl Site {
     }
 
     pub fn cluster(&self) -> MutexGuard<'_, State> {
-        self.simulated.as_ref().expect("a simulated cluster").state()
+        self.simulated.values().next().expect("a simulated cluster").state()
     }
 
     /// Does all the background work that is due.

@@ -1,0 +1,5 @@
+//! Against a real PBS.
+
+mod reservations;
+mod site;
+mod stories;
