@@ -99,6 +99,10 @@ async fn finished(
     Query(page): Query<Search>,
 ) -> Result<Json<Value>> {
     let (summary, jobs) = evidence::of_user(&app, &actor, &login, &page.cursor).await?;
-    let jobs = jobs.map(|job| json!({"percent_used": Efficiency::of(&job), "hint": evidence::hint(&job), "job": job}));
+    let jobs = jobs.map(|job| {
+        let mut shown = json!({"percent_used": Efficiency::of(&job), "hint": evidence::hint(&job), "job": job});
+        shown["job"]["id"] = job.id.to_string().into();
+        shown
+    });
     Ok(Json(json!({"items": jobs.items, "next": jobs.next, "summary": summary})))
 }

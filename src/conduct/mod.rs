@@ -81,7 +81,8 @@ pub async fn record(app: &App, actor: &Actor, login: &str) -> Result<Record> {
         user.id.0
     );
     let accounts = sqlx::query!(
-        r#"SELECT cluster, carrier, NOT members -> $1 @> '[{"blocked": false}]' AS "is_blocked!" FROM seen_carriers WHERE members ? $1 ORDER BY 1, 2"#,
+        r#"SELECT cluster, carrier, NOT members -> $1 @> '[{"blocked": false}]' OR members -> $1 @> '[{"is_person_wide": true, "limits": {"jobs": 0}}]' AS "is_blocked!"
+           FROM seen_carriers WHERE members ? $1 AND (carrier <> 'root' OR NOT members -> $1 -> 0 ? 'is_person_wide') ORDER BY 1, 2"#,
         &*user.cluster_login
     );
     let accounts =

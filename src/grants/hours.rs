@@ -12,11 +12,10 @@ use super::{attribution, budgets};
 use crate::app::App;
 use crate::capacity::{Booking, bookings};
 use crate::error::Result;
+use crate::jobs::history::SETTLING_TIME;
 use crate::scheduler::{Run, Scheduler};
 use crate::values::{Hours, Name, Time, Window};
 
-/// How late a job's record may reach the scheduler's accounting and still be counted.
-const SETTLING_TIME: TimeDelta = TimeDelta::hours(1);
 /// A long history is read in parts.
 const LONGEST_READ: TimeDelta = TimeDelta::days(7);
 

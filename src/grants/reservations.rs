@@ -244,7 +244,9 @@ impl Scene<'_> {
             }
         });
         // A reservation cannot be left with no user, so the new ones go in first.
-        let is_ready = seen.is_some_and(|seen| wanted || standing.is_some() || grant.users.iter().any(|user| seen.users.contains(user)));
+        let is_ready = seen.is_some_and(|seen| {
+            wanted || standing.is_some() || grant.users.iter().any(|user| seen.users.contains(user))
+        });
         Target {
             grants: [grant.id].into(),
             take_back: !wanted && standing.is_none(),

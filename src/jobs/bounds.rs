@@ -23,6 +23,8 @@ pub struct Bound {
     pub used: u64,
     /// "the share lab", "the QOS normal".
     holder: String,
+    /// It is set for this person, across the cluster.
+    is_personal: bool,
     /// The exception that would raise it, if this person can ask for one.
     pub raised_by: Option<(Name, Scope)>,
 }
@@ -50,6 +52,7 @@ impl Bound {
     pub fn words(&self) -> String {
         let reach = match self.limit.reach {
             Reach::Joint => "for all its members together",
+            Reach::PerPerson if self.is_personal => "for its owner",
             Reach::PerPerson => "for each person",
             Reach::PerJob => "for each job",
         };
@@ -119,7 +122,8 @@ pub async fn load(db: &mut PgConnection, cluster: &str, place: &Where) -> Result
             }
             // A QOS's limit replaces those of the accounts. Among accounts, every joint limit holds, and of the others the nearest.
             settled.extend((is_qos || counted != Reach::Joint).then_some(sort));
-            bounds.push(Bound { limit, used: used.unwrap_or(0), holder: holder.into(), raised_by });
+            let is_personal = is_root && row.seats.iter().flat_map(|seats| &seats.0).any(|seat| seat.is_person_wide);
+            bounds.push(Bound { limit, used: used.unwrap_or(0), holder: holder.into(), is_personal, raised_by });
         };
         let amount =
             |reach, resource: &Resource, value| Limit { reach, measure: Measure::Amount(resource.clone()), value };

@@ -13,7 +13,7 @@ use crate::values::{GroupId, Window};
 
 /// How far back the first read goes, how late a record may arrive, and how much is read at once.
 const FIRST_READ: TimeDelta = TimeDelta::days(31);
-const SETTLING_TIME: TimeDelta = TimeDelta::hours(1);
+pub const SETTLING_TIME: TimeDelta = TimeDelta::hours(1);
 const LONGEST_READ: TimeDelta = TimeDelta::days(1);
 const KEPT_FOR: TimeDelta = TimeDelta::days(400);
 const ROWS_PER_STATEMENT: usize = 5000;

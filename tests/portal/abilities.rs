@@ -182,3 +182,18 @@ async fn changing_the_user_list_leaves_a_hand_edit_to_the_admin() {
     site.resolve("restore").await;
     assert_eq!(site.cluster().reservations[0].users, [name("dave")]);
 }
+
+#[tokio::test]
+async fn a_restriction_is_a_limit_of_no_jobs_on_the_person() {
+    let site = lab().await;
+    site.admin.post("/users/carol/restriction", json!({"ends_at": "2027-03-05", "reason": "Misuse"})).await.ok();
+    site.settle().await;
+    assert_eq!(
+        site.admin.page("/conduct/carol").await.text(".note li"),
+        "students on main: the scheduler shows the block"
+    );
+    site.travel("2027-03-06").await;
+    let commands =
+        [r#"+= "[u:carol=0]""#, r#"-= "[u:carol]""#].map(|rest| format!("qmgr -c 'set server max_queued {rest}'"));
+    assert_eq!(site.take_commands(), commands);
+}

@@ -54,7 +54,8 @@ async fn the_lab_is_set_up_from_its_three_files() {
 async fn the_pbs_site_explains_priority_and_limits_boosts() {
     let example = include_str!("../../examples/pbs-site.toml");
     Config::parse(example).unwrap();
-    let site = Site::lab_with(&format!("{}{}", site::SIMULATED, settings(example))).await;
+    let site = Site::simulated(&settings(example)).await;
+    site.add_flat_lab("main").await;
     assert!(site.student.page("/policy").await.text(".prose").contains("qsub -p runs from -1024 to 1023"));
     site.student.file(boost()).await;
     site.student.file(boost()).await;

@@ -89,7 +89,13 @@ async fn a_boosted_job_passes_an_older_one_and_the_points_go_at_the_end(more_set
     eventually("the later job is boosted", async || points(&later) == "22000").await;
     end_early(&site, &browser, &page).await;
     eventually("its points are gone", async || points(&later) == "0").await;
-    slurm.run(&format!("scontrol requeue {boosted}; scontrol update JobId={boosted} StartTime=now"));
+    // It must neither start again nor stay deferred, or sprio would not show it.
+    slurm.run(&format!("scontrol requeuehold {boosted}"));
+    eventually("another job has the nodes", async || {
+        [&older, &later].iter().any(|job| slurm.job(job).starts_with("RUNNING"))
+    })
+    .await;
+    slurm.run(&format!("scontrol release {boosted}; scontrol update JobId={boosted} StartTime=now"));
     eventually("the requeued job has none either", async || points(&boosted) == "0").await;
 }
 

@@ -24,11 +24,13 @@ impl Sshd {
             assert!(made.unwrap().success());
         }
         sshd.trust("host");
-        std::fs::copy(sshd.file("my 100% key.pub"), sshd.file("authorized")).unwrap();
+        let key = std::fs::read_to_string(sshd.file("my 100% key.pub")).unwrap();
+        let authorized = format!("restrict,from=\"127.0.0.1\",command=\"{greeting}; /bin/sh\" {key}");
+        std::fs::write(sshd.file("authorized"), authorized).unwrap();
         let folder = sshd.folder.path().display();
         let settings = format!(
             "ListenAddress 127.0.0.1:{}\nHostKey {folder}/host\nAuthorizedKeysFile {folder}/authorized\nPidFile none\nStrictModes no\n\
-             PasswordAuthentication no\nForceCommand {greeting}; exec $SSH_ORIGINAL_COMMAND\n",
+             PasswordAuthentication no\n",
             sshd.port
         );
         std::fs::write(sshd.file("settings"), settings).unwrap();

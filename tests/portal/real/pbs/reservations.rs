@@ -42,12 +42,12 @@ async fn real_pbs_confirms_late_or_denies_and_a_reservation_is_found_again_after
     );
     assert!(site.take_mail().await.contains(&"carol: Confirmed".into()));
 
-    // Berth cannot know of dedicated time.
-    pbs.run("date -d '+1 day' '+%m/%d/%Y 00:00 12/31/2099 00:00' > /mnt/pbs/sched_priv/dedicated_time; pkill -HUP pbs_sched");
+    // Berth does not read this setting.
+    pbs.qmgr("set server resources_available.ncpus = 10");
     let denied = site.student.file(in_hours(&site, 1, 72)).await;
     site.approve(denied).await;
     await_grant(&site, denied, |grant| grant["sync"] == "failing" && says(grant, "DENIED")).await;
-    pbs.run(": > /mnt/pbs/sched_priv/dedicated_time; pkill -HUP pbs_sched");
+    pbs.qmgr("unset server resources_available.ncpus");
     await_grant(&site, denied, |grant| grant["sync"] == "applied").await;
 
     // Someone else's reservation is not Berth's for having its name.
@@ -95,13 +95,13 @@ async fn real_pbs_follows_amendments_lost_nodes_and_maintenance() {
     );
     assert!(site.take_mail().await.contains(&"dave: New queue".into()));
 
-    pbs.run("pbsnodes -o cpu01");
+    pbs.qmgr("set node cpu01 state = offline");
     await_grant(&site, id, |grant| grant["sync"] == "applied" && grant["nodes"] == json!(["cpu02", "cpu03"])).await;
     assert_eq!(shown("resv_nodes"), "(cpu02:ncpus=64)+(cpu03:ncpus=64)");
     amend(json!({"nodes": 1})).await;
     assert_eq!(shown("resv_nodes"), "(cpu02:ncpus=64)");
 
-    let window = json!({"nodes": "gpu[01-02]", "starts_at": later, "ends_at": later + TimeDelta::hours(1), "reason": "Firmware"});
+    let window = json!({"node_names": "gpu[01-02]", "starts_at": later, "ends_at": later + TimeDelta::hours(1), "reason": "Firmware"});
     let made = site.admin.post("/maintenance", window).await.ok();
     eventually("PBS has the window", async || shown("resv_nodes").contains("(gpu01:ncpus=64)+(gpu02:ncpus=64)")).await;
     let path = format!("/maintenance/{}", made["id"]);
@@ -124,13 +124,14 @@ async fn real_pbs_keeps_an_ended_reservation_for_an_array_that_has_begun() {
     let array = pbs
         .attempt("carol", "qsub -o /dev/null -e /dev/null -q R0 -J 1-3 -l select=1:ncpus=64 -- /bin/sleep 4")
         .unwrap();
-    pbs.await_job(&array, "job_state", "B").await;
+    pbs.await_job(&array.replace("[]", "[1]"), "job_state", "X").await;
     site.student.act(id, "end", json!({})).await.ok();
     await_grant(&site, id, |grant| says(grant, "takes no new jobs")).await;
     await_grant(&site, id, |grant| grant["sync"] == "applied").await;
     assert_eq!(pbs.run("pbs_rstat"), "");
     eventually_at(&site.student, "/users/carol/jobs", |jobs| {
-        jobs["items"].as_array().unwrap().iter().filter(|job| job["outcome"] == "completed").count() == 3
+        let completed = jobs["items"].as_array().unwrap().iter().filter(|one| one["job"]["outcome"] == "completed");
+        completed.map(|one| &one["job"]["id"]).eq(&[json!("1_3"), json!("1_2"), json!("1_1")])
     })
     .await;
     eventually_at(&site.student, &format!("/requests/{id}"), |request| {

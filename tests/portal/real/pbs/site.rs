@@ -77,7 +77,7 @@ async fn real_pbs_has_its_queue_explained_and_ranked_and_takes_orders_and_restri
     let blocker = pbs.submit("alice", "-l select=4:ncpus=64");
     pbs.await_running(&blocker).await;
     for (user, options, words) in [
-        ("erin", "-l select=1:ncpus=50", "the share public allows 48 cores for each person"),
+        ("erin", "-l select=1:ncpus=50", "the cluster allows 48 cores for its owner"),
         ("carol", "-h", "Its owner has put it on hold"),
         ("carol", "-a 203001010000", "not to start before"),
         ("carol", &format!("-W depend=afterok:{blocker}"), "It waits for another job: afterok:0.head"),
@@ -86,7 +86,8 @@ async fn real_pbs_has_its_queue_explained_and_ranked_and_takes_orders_and_restri
         ("carol", "-q closed", "Admins have stopped the partition closed"),
     ] {
         let path = format!("/clusters/main/jobs/{}", pbs.submit(user, options));
-        eventually(words, async || site.admin.get(&path).await.body.contains(words)).await;
+        eventually("the job is read", async || site.admin.get(&path).await.status == 200).await;
+        eventually_at(&site.admin, &path, |job| job["explanation"].as_str().unwrap().contains(words)).await;
     }
     assert!(site.student.page("/queue/priority").await.text("main").contains("It counts here, and across all users"));
 
@@ -124,7 +125,7 @@ async fn real_pbs_has_its_queue_explained_and_ranked_and_takes_orders_and_restri
 #[ignore = "needs PBS"]
 async fn real_pbs_takes_the_commands_that_a_person_is_given() {
     let pbs = Pbs::start();
-    let site = Site::real(&pbs.settings("erin", "manual")).await;
+    let site = Site::real(&pbs.settings("pbsdata", "manual")).await;
     let do_tasks = async || {
         eventually("there is a task", async || site.tasks().await.iter().any(|task| task["id"].is_i64())).await;
         for task in site.tasks().await.iter().filter(|task| task["id"].is_i64()) {

@@ -81,7 +81,7 @@ async fn real_pbs_starts_a_job_on_an_exception_and_the_ceiling_comes_back_by_its
     let site = pbs.lab().await;
     pbs.await_running(&pbs.submit("dave", "-l select=1:ngpus=6")).await;
     let job = pbs.submit("carol", "-l select=1:ngpus=8");
-    pbs.await_job(&job, "comment", "limit on resource ngpus").await;
+    pbs.await_job(&job, "comment", "on resource ngpus").await;
     let path = format!("/clusters/main/jobs/{job}");
     eventually_at(&site.student, "/clusters/main/jobs", |jobs| jobs["items"][0]["action"]["amount"] == 14).await;
     assert!(
