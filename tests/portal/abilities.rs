@@ -23,7 +23,7 @@ async fn do_tasks(site: &Site) {
         sqlx::query_scalar("SELECT steps FROM tasks ORDER BY id").fetch_all(&site.app.db).await.unwrap();
     tasks.into_iter().flat_map(|steps| steps.0).for_each(|step| site.cluster().apply(step, site.app.now()).unwrap());
     site.settle().await;
-    assert_eq!(site.tasks().await, [json!(0); 0]);
+    assert_eq!(site.tasks().await, Vec::<Value>::new());
 }
 
 fn cores_of(site: &Site, login: &str) -> Option<u64> {

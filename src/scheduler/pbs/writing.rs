@@ -1,12 +1,12 @@
 //! Printing and running a step, with the checks that PBS leaves out.
 
-use chrono::Utc;
 use itertools::Itertools;
 
 use super::Pbs;
 use super::blocks::stamp;
 use super::commands::{Spelling, Words};
 use super::tools::GONE;
+use crate::clock::Clock;
 use crate::scheduler::{Answer, Facts, Handle, JobChange, Refusal, Scheduler, Step};
 use crate::values::Time;
 
@@ -63,16 +63,14 @@ impl Pbs {
     pub(super) async fn write(&self, step: &Step, facts: &Facts) -> Answer<()> {
         match step {
             _ if step.changes_membership() => return Err(Refusal("Berth cannot change Unix groups.".into())),
-            // Names need not be unique, so a retry after a lost answer would make a second one.
+
             Step::CreateReservation { name, .. } | Step::CreateMaintenance { name, .. } => {
-                if self.reservations().await?.iter().any(|one| one.name == **name) {
-                    return Err(Refusal(format!("PBS has a reservation called {name} already.")));
-                }
+                self.require_unused(name).await?
             }
             Step::DeleteReservation { reservation } => self.require_empty(reservation).await?,
             _ => {}
         }
-        let soonest = Utc::now() + self.start_lead();
+        let soonest = Clock::default().now() + self.start_lead();
         let commands =
             self.commands(step, facts, &|start| stamp(start.unwrap_or(soonest).max(soonest))).map_err(Refusal)?;
         for words in commands {
@@ -85,6 +83,14 @@ impl Pbs {
             self.start_a_cycle().await;
         }
         Ok(())
+    }
+
+    /// Names need not be unique, so a retry after a lost answer would make a second reservation.
+    async fn require_unused(&self, name: &str) -> Answer<()> {
+        match self.reservations().await?.iter().any(|one| one.name == name) {
+            true => Err(Refusal(format!("PBS has a reservation called {name} already."))),
+            false => Ok(()),
+        }
     }
 
     /// `pbs_rdel` kills running jobs and deletes waiting ones. Its queue is closed first, so that none can slip in.

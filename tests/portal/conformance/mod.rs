@@ -22,7 +22,7 @@ fn cluster(settings: &str) -> ClusterSettings {
 
 async fn simulated(settings: &str) {
     let cluster = Arc::new(Simulated::new(&self::cluster(settings), Clock::default(), State::with_nodes(3, 2)));
-    let (account, now) = (name("students"), chrono::Utc::now());
+    let (account, now) = (name("students"), Clock::default().now());
     cluster.state().apply(Step::CreateAccount { account: account.clone(), parent: Name::root() }, now).unwrap();
     cluster
         .state()

@@ -1,8 +1,9 @@
 //! What Berth relies on in any adapter. The cluster has the free nodes cpu01 to cpu03, and carol and dave in `students`.
 
+use berth::clock::Clock;
 use berth::scheduler::{Facts, Handle, Holder, Job, JobChange, JobPart, Reservation, Scheduler, Sought, Step, Wait};
 use berth::values::{JobId, Name, Resource, Time, Window};
-use chrono::{SubsecRound, TimeDelta, Utc};
+use chrono::{SubsecRound, TimeDelta};
 
 use crate::support::{eventually, name};
 
@@ -42,8 +43,8 @@ fn handle(reservation: &Reservation) -> Handle {
     Handle { name: name(&reservation.name), id: reservation.id.clone() }
 }
 
-fn tomorrow(hour: i64) -> Time {
-    Utc::now().date_naive().and_hms_opt(0, 0, 0).unwrap().and_utc() + TimeDelta::hours(48 + hour)
+fn in_two_days(hour: i64) -> Time {
+    Clock::default().now().date_naive().and_hms_opt(0, 0, 0).unwrap().and_utc() + TimeDelta::hours(48 + hour)
 }
 
 fn create(called: &str, starts_at: Option<Time>, ends_at: Time, nodes: &str) -> Step {
@@ -116,7 +117,7 @@ impl Suite<'_> {
             (self.scheduler.jobs(None).await.unwrap(), self.scheduler.reservations().await.unwrap()),
             (vec![], vec![])
         );
-        let now = Utc::now().trunc_subsecs(0);
+        let now = Clock::default().now().trunc_subsecs(0);
         let lately = Window { starts_at: now - TimeDelta::hours(1), ends_at: now };
         assert_eq!(
             (self.scheduler.runs(lately).await.unwrap(), self.scheduler.finished(lately).await.unwrap()),
@@ -126,9 +127,9 @@ impl Suite<'_> {
 
     async fn a_reservation_is_read_back_changed_and_deleted(&self) {
         let abilities = self.scheduler.abilities();
-        self.run(create("berth-1", Some(tomorrow(9)), tomorrow(17), "cpu01 cpu02")).await;
+        self.run(create("berth-1", Some(in_two_days(9)), in_two_days(17), "cpu01 cpu02")).await;
         let made = self.only_reservation().await;
-        let window = Window { starts_at: tomorrow(9), ends_at: tomorrow(17) };
+        let window = Window { starts_at: in_two_days(9), ends_at: in_two_days(17) };
         let expected = Reservation {
             name: "berth-1".into(),
             window,
@@ -142,8 +143,8 @@ impl Suite<'_> {
         );
 
         // A retry makes no second one, and a clash none at all.
-        self.refuses(create("berth-1", Some(tomorrow(9)), tomorrow(17), "cpu03")).await;
-        self.refuses(create("berth-2", Some(tomorrow(16)), tomorrow(18), "cpu02")).await;
+        self.refuses(create("berth-1", Some(in_two_days(9)), in_two_days(17), "cpu03")).await;
+        self.refuses(create("berth-2", Some(in_two_days(16)), in_two_days(18), "cpu02")).await;
         assert_eq!(self.only_reservation().await, made);
 
         let (reservation, login) = (|| handle(&made), name("dave"));
@@ -161,7 +162,7 @@ impl Suite<'_> {
             self.run(Step::NarrowReservation { reservation: reservation(), nodes: nodes.clone(), cores: vec![64] })
                 .await;
         }
-        let (starts_at, ends_at) = (tomorrow(10), tomorrow(20));
+        let (starts_at, ends_at) = (in_two_days(10), in_two_days(20));
         self.run(Step::UpdateReservation {
             reservation: reservation(),
             partition: None,
@@ -182,8 +183,8 @@ impl Suite<'_> {
         let (name, nodes) = (name("berth-maintenance-1"), names("cpu01 cpu03"));
         self.run(Step::CreateMaintenance {
             name,
-            starts_at: Some(tomorrow(1)),
-            ends_at: tomorrow(2),
+            starts_at: Some(in_two_days(1)),
+            ends_at: in_two_days(2),
             nodes: nodes.clone(),
         })
         .await;
@@ -193,7 +194,7 @@ impl Suite<'_> {
     }
 
     async fn deleting_a_reservation_harms_no_job(&self) {
-        self.run(create("berth-3", None, Utc::now().trunc_subsecs(0) + TimeDelta::hours(1), "cpu01")).await;
+        self.run(create("berth-3", None, Clock::default().now().trunc_subsecs(0) + TimeDelta::hours(1), "cpu01")).await;
         let made = self.only_reservation().await;
         let running = self.await_job(self.submit("cpu01", Some(&made), false), |job| !job.waiting).await;
         let waiting = self.await_job(self.submit("cpu01", Some(&made), false), |job| job.waiting).await;

@@ -110,7 +110,7 @@ async fn real_pbs_follows_amendments_lost_nodes_and_maintenance() {
         .await;
     site.admin.delete(&path).await.ok();
     eventually("it has gone", async || !shown("resv_nodes").contains("gpu")).await;
-    assert_eq!(site.differences().await, [json!(0); 0]);
+    assert_eq!(site.differences().await, Vec::<Value>::new());
 }
 
 #[tokio::test]
