@@ -93,7 +93,7 @@ impl Scene<'_> {
         let observed = tasks.iter().filter_map(|task| self.points.get(&task.id).copied()).max();
         // A nice value is the owner's own, so it is kept beneath the boost and put back afterwards.
         let own = Value::Number(if self.boost_with == BoostWith::Nice { observed.unwrap_or(0) } else { 0 });
-        let standing = record.and_then(|record| record.standing.clone()).unwrap_or(Standing { set: None, value: own });
+        let standing = record.and_then(|record| record.standing.clone()).unwrap_or(Standing::unset(own));
         let base = standing.value.number().unwrap_or(0);
         let is_restricted = self.restricted.contains_key(&owner);
         let wanted = base + boost.filter(|_| !grown && !is_restricted).unwrap_or(0) as i64;

@@ -120,15 +120,25 @@ pub struct Standing {
     pub set: Option<Value>,
     /// The same, unless the value was adopted from the scheduler or accepted as a hand edit.
     pub value: Value,
+    /// What it was before a share set it.
+    pub found: Value,
 }
 
 impl Standing {
+    /// Of a field that no share sets.
+    pub fn unset(value: Value) -> Self {
+        Self { set: None, found: value.clone(), value }
+    }
+
     /// `unset` is what the field goes to when the share stops setting it.
     pub fn next(previous: Option<&Self>, set: Option<Value>, observed: &Value, unset: Value) -> Self {
         match previous {
             Some(previous) if previous.set == set => previous.clone(),
-            Some(_) => Self { value: set.clone().unwrap_or(unset), set },
-            None => Self { value: set.clone().unwrap_or_else(|| observed.clone()), set },
+            Some(previous) => {
+                let found = if previous.set.is_some() { &previous.found } else { &previous.value }.clone();
+                Self { value: set.clone().unwrap_or(unset), set, found }
+            }
+            None => Self { value: set.clone().unwrap_or_else(|| observed.clone()), set, found: observed.clone() },
         }
     }
 }

@@ -67,7 +67,9 @@ pub fn targets(scene: &Scene) -> Vec<Target> {
     for share in scene.shares {
         let ceiling = Place::ceiling(Carrier { account: share.account.clone(), qos: share.qos.clone() });
         let managed = share.members.iter().filter(|login| !scene.is_protected(login));
-        for place in managed.flat_map(|login| seats(scene, &share.account, login)) {
+        let places = managed.flat_map(|login| seats(scene, &share.account, login));
+        // A share that is not in its term has no say in a limit that counts in the person's other shares.
+        for place in places.filter(|place| place.account != Name::root() || share.is_in_term(scene.now)) {
             members.entry(place).or_default().push(&share.per_member);
         }
         for (resource, limit) in share.ceiling.iter() {
@@ -163,10 +165,12 @@ fn target(scene: &Scene, place: &Place, resource: &Resource, claims: &Claims, ma
     let Some(seen) = seen else { return blocked_by(Obstacle::not_there_yet()) };
 
     let observed = Value::of(seen.get(resource));
-    // Clearing a limit lifts it. Leaving a share, or Berth, does not, unless the limit would follow the person out.
-    let unset = previous
-        .filter(|_| !managed && place.account != Name::root())
-        .map_or(Value::Absent, |previous| previous.value.clone());
+    // Clearing a limit lifts it, and leaving a share does not. One that follows the person goes back to the site's own.
+    let unset = match previous {
+        Some(previous) if place.account == Name::root() => previous.found.clone(),
+        Some(previous) if !managed => previous.value.clone(),
+        _ => Value::Absent,
+    };
     let standing = Standing::next(previous, claims.set.map(|limit| Value::of(Some(limit))), &observed, unset);
 
     let mut above = scene.seen.chain(&place.account).map(|(_, account)| &account.limits);

@@ -15,14 +15,15 @@ fn placing<'a>(name: &'a Name, window: &'a Maintenance) -> Placing<'a> {
 pub fn steps(window: &Maintenance, seen: Option<&Reservation>, abilities: Abilities, now: Time) -> Vec<Step> {
     let name = window.id.scheduler_name();
     let (placing, old) = (placing(&name, window), seen.map(placed));
-    let delete = old.as_ref().map(|old| Step::DeleteReservation { reservation: placing.handle(old) });
+    let replaces = old.as_ref().map(|old| placing.handle(old));
     let (starts_at, nodes) = (placing.start(now), window.nodes.clone());
-    let create = Step::CreateMaintenance { name: name.clone(), starts_at, ends_at: window.ends_at, nodes };
     match old {
-        _ if window.ended_at.is_some() => delete.into_iter().collect(),
+        _ if window.ended_at.is_some() => {
+            replaces.map(|reservation| Step::DeleteReservation { reservation }).into_iter().collect()
+        }
         Some(old) if abilities.swaps_nodes => placing.change(&old, abilities, now),
         // A change would be judged like an ordinary reservation's, and denied for the jobs on its nodes.
-        _ => delete.into_iter().chain([create]).collect(),
+        _ => vec![Step::CreateMaintenance { name: name.clone(), starts_at, ends_at: window.ends_at, nodes, replaces }],
     }
 }
 

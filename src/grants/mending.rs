@@ -8,6 +8,7 @@ use crate::app::App;
 use crate::audit::{Entry, EntryKind};
 use crate::capacity::{self, Allotted, Booking, KnownNode, NodePlan, bookings};
 use crate::error::Result;
+use crate::jobs::Backlog;
 use crate::notify::{Audience, Notice};
 use crate::values::{Name, Window, hostlist};
 
@@ -52,7 +53,7 @@ pub async fn mend(db: &mut PgConnection, app: &App, cluster: &str) -> Result<Vec
     let asks = sqlx::query!("SELECT request_id, ask FROM grants WHERE request_id = ANY($1)", &requests as _);
     let asks = asks.fetch_all(&mut *db).await?.into_iter().map(|row| (row.request_id, row.ask.0)).into_group_map();
 
-    let mut all = Vec::<Mended>::new();
+    let (backlog, mut all) = (Backlog::load(db, app.require_cluster(cluster)?).await?, Vec::<Mended>::new());
     for mut booking in troubled {
         let (Some(ask), Some(occurrence)) = (asks[&booking.request][0].nodes(), booking.remaining(now)) else {
             continue;
@@ -62,7 +63,11 @@ pub async fn mend(db: &mut PgConnection, app: &App, cluster: &str) -> Result<Vec
             .filter(|done| !done.swaps.is_empty())
             .for_each(|done| plan.take(&done.booking.nodes, done.booking.window()));
         let lost = occupancy.lost(&booking.name, &booking.nodes, occurrence.window, now);
-        let is_fixed = !app.abilities(cluster).swaps_nodes && occupancy.runs_jobs_of(&booking);
+        // Nobody has agreed to a remaking, so it must not put the other nodes at risk, or send jobs elsewhere.
+        let is_fixed = !app.abilities(cluster).swaps_nodes
+            && (occupancy.runs_jobs_of(&booking)
+                || backlog.waits_in(&booking.name)
+                || backlog.can_hold_nodes_at(booking.starts_at, now));
         let swaps = replacements(&plan, &booking, if is_fixed { &[] } else { &lost }, occurrence.window);
         let swapped = |node: &Name| swaps.iter().find(|(old, _)| old == node).map_or(node, |(_, new)| new).clone();
         let nodes = booking.nodes.iter().map(swapped).sorted().collect();

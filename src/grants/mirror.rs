@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::values::text::list;
 
 /// Only people whom Berth knows can be members. Call it after storing the snapshot.
+/// A directory that is down answers that it has no such group or person, so nobody leaves on that word.
 pub async fn follow_scheduler(app: &App, cluster: &str) -> Result<()> {
     let differences = || {
         sqlx::query!(
@@ -19,11 +20,16 @@ pub async fn follow_scheduler(app: &App, cluster: &str) -> Result<()> {
                    WHERE s.cluster = $1 AND s.members_from_scheduler AND s.qos IS NOT DISTINCT FROM (
                        SELECT qos FROM shares WHERE cluster = $1 AND account = s.account AND qos = seat.value -> 0 ->> 'qos')),
                known AS (SELECT m.share_id, m.user_id FROM share_members m JOIN shares s ON s.id = m.share_id
-                         WHERE s.cluster = $1 AND s.members_from_scheduler)
+                         WHERE s.cluster = $1 AND s.members_from_scheduler),
+               answered AS (SELECT known.* FROM known JOIN shares s ON s.id = share_id JOIN users u ON u.id = user_id
+                            JOIN seen_carriers a ON (a.cluster, a.carrier) = (s.cluster, s.account)
+                            WHERE (SELECT people FROM seen_people WHERE cluster = $1) ? u.cluster_login)
                SELECT share_id AS "share_id!", user_id AS "user_id!", known.user_id IS NULL AS "joins!",
                       (SELECT name FROM shares WHERE id = share_id) AS "share!: String", (SELECT login FROM users WHERE id = user_id) AS "login!: String"
-               FROM seen FULL JOIN known USING (share_id, user_id) WHERE seen.user_id IS NULL OR known.user_id IS NULL ORDER BY 1, 3, 5"#,
+               FROM seen FULL JOIN known USING (share_id, user_id) 
+               WHERE known.user_id IS NULL OR seen.user_id IS NULL AND ($2 OR (share_id, user_id) IN (TABLE answered)) ORDER BY 1, 3, 5"#,
             cluster,
+            app.abilities(cluster).keeps_accounts,
         )
     };
     if differences().fetch_optional(&app.db).await?.is_none() {

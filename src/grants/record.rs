@@ -181,13 +181,14 @@ impl Record {
 
     fn judge(&self, target: &Target) -> Status {
         let wanted = Some(&target.wanted);
+        let is_hand_edit = target.observed.is_some() && target.observed != self.confirmed && !self.insist;
         match (&target.observed, &target.obstacle) {
             (Some(observed), _) if *observed == target.wanted => Status::InStep,
             (_, Some(Obstacle::Waiting(_))) => Status::Waiting,
-            (_, Some(Obstacle::Refused(_) | Obstacle::Delayed(_))) => Status::Refused,
+            (_, None | Some(Obstacle::Delayed(_))) if is_hand_edit => Status::Drifted,
+            (_, Some(_)) => Status::Refused,
             (None, _) if self.sent.is_none() && self.confirmed.as_ref() == wanted => Status::InStep,
             (None, _) if self.sent.as_ref() == wanted && self.delivered_at.is_some() => Status::Unverified,
-            (Some(_), _) if target.observed != self.confirmed && !self.insist => Status::Drifted,
             _ => Status::Pending,
         }
     }

@@ -10,6 +10,7 @@ use super::maintenance;
 use super::placing::{Placed, Placing, as_wanted};
 use super::record::{Record, Records};
 use crate::capacity::{Booking, Maintenance};
+use crate::jobs::Backlog;
 use crate::scheduler::{Abilities, Handle, Job, JobPart, Reservation, Step};
 use crate::values::text::count;
 use crate::values::{Name, Time, Window};
@@ -18,9 +19,9 @@ const UNDECIDED: &str = "The scheduler has yet to confirm it.";
 
 pub type Seen<'a> = HashMap<&'a str, &'a Reservation>;
 
-/// By name. The scheduler ends a reservation by itself, but lists it a little longer.
+/// By name, and of two with one name the older. The scheduler ends a reservation by itself, but lists it a little longer.
 pub fn unexpired(seen: &[Reservation], now: Time) -> Seen<'_> {
-    seen.iter().filter(|seen| seen.window.ends_at > now).map(|seen| (seen.name.as_str(), seen)).collect()
+    seen.iter().rev().filter(|seen| seen.window.ends_at > now).map(|seen| (seen.name.as_str(), seen)).collect()
 }
 
 pub struct Scene<'a> {
@@ -167,6 +168,8 @@ impl Scene<'_> {
                 let (reservation, (staying, movable)) = (placing.handle(&placed(seen)), self.inside(name));
                 if !staying.is_empty() {
                     delay = Some("The scheduler gives a reservation other nodes only while no job runs in it.".into());
+                } else if !seen.is_closed && Backlog::of(self.jobs).can_hold_nodes_at(seen.window.starts_at, self.now) {
+                    delay = Some("It has to be made anew, and waiting jobs could take its nodes meanwhile.".into());
                 }
                 let emptying = self.emptying(&reservation, seen, movable);
                 [emptying, vec![Step::DeleteReservation { reservation }, placing.create(&grant.users, self.now)]]
@@ -207,7 +210,7 @@ impl Scene<'_> {
         match self.records.get(&Key::ReservationUser { name: name.clone(), login: login.clone() }) {
             _ if grant.users.contains(login) => None,
             Some(record) => record.standing.clone(),
-            None => Some(Standing { set: None, value: Value::Absent }),
+            None => Some(Standing::unset(Value::Absent)),
         }
     }
 

@@ -16,7 +16,7 @@ use crate::app::{App, Cluster};
 use crate::capacity::{self, Booking, bookings, windows};
 use crate::error::Error;
 use crate::jobs;
-use crate::scheduler::{Accounts, Facts, Refusal, Scheduler};
+use crate::scheduler::{Accounts, Facts, Refusal, Scheduler, Step};
 use crate::values::{RequestId, ShareId, Time};
 
 /// How long past its end a maintenance window is looked after, in case the scheduler has it for longer.
@@ -241,10 +241,9 @@ impl<'a> Survey<'a> {
         };
         let mut targets = scene(&jobs);
         // Only a removal needs to know which jobs are inside, and a large queue is slow to read.
-        if targets
-            .iter()
-            .any(|target| target.wanted == Value::Absent && target.observed.as_ref() != Some(&target.wanted))
-        {
+        let deletes = |step: &Step| matches!(step, Step::DeleteReservation { .. });
+        let mut differing = targets.iter().filter(|target| target.observed.as_ref() != Some(&target.wanted));
+        if differing.any(|target| target.wanted == Value::Absent || target.steps.iter().any(deletes)) {
             targets = scene(&scheduler.jobs(None).await?);
         }
         let terms = bookings

@@ -75,6 +75,12 @@ fn said(label: &'static str, why: impl Into<String>, advice: impl Into<String>) 
 const NO_BOOST: &str = "A boost would not help.";
 
 impl Case<'_> {
+    /// PBS takes such a job, and says only that it waits for resources.
+    fn outgrows_every_node(&self) -> bool {
+        let (nodes, cores) = (self.job.node_count, self.job.size.get(&Resource::Cores));
+        nodes > 0 && self.summary.most_cores.is_some_and(|most| cores > Some(most * nodes))
+    }
+
     pub fn explain(&self) -> Explanation {
         let job = self.job;
         if !job.waiting {
@@ -113,6 +119,9 @@ impl Case<'_> {
                 "One of the partitions that it names cannot take it.",
                 "It can still start in another of them, if it fits there.",
             ),
+            Wait::Resources | Wait::Limit(_) if self.outgrows_every_node() => {
+                never("It asks for more cores on one node than any node has.")
+            }
             Wait::NotConsidered => self.in_line("Just submitted", "The scheduler has not looked at it yet."),
             Wait::Priority => self.in_line("In line", "Jobs of higher priority wait for the same nodes."),
             Wait::Resources => self.in_line("Waits for nodes", "The nodes that it needs are busy."),

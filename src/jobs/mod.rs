@@ -1,5 +1,6 @@
 //! Jobs: the queue's snapshot and what it means, finished jobs, and changes to single jobs.
 
+mod backlog;
 pub mod boost;
 mod bounds;
 pub mod check;
@@ -14,6 +15,7 @@ mod ranking;
 mod snapshot;
 mod usage;
 
+pub use backlog::Backlog;
 pub use explain::{Explanation, Remedy};
 pub use lineage::{accounts_above, parents};
 pub use queue::{Overview, Queued, Whose, find, list, overview, waiting};

@@ -65,7 +65,7 @@ pub fn in_words(change: &JobChange, job: &JobPart) -> String {
         JobChange::Lower(0) => format!("put job {job} back to its normal priority"),
         JobChange::Lower(points) => format!("lower job {job} by {} points", grouped((*points).into())),
         JobChange::Priority(priority) => format!("fix the priority of job {job} at {}", grouped((*priority).into())),
-        JobChange::Raise(points) => format!("give job {job} {} extra points", grouped((*points).into())),
+        JobChange::Raise(points) => format!("give {} extra points to job {job}", grouped((*points).into())),
         JobChange::Hold => format!("hold job {job}"),
         JobChange::Release => format!("release job {job}"),
         JobChange::End => format!("end job {job}"),

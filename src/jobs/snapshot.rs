@@ -39,6 +39,9 @@ pub struct Summary {
     pub(super) openings: Vec<(Opening, usize)>,
     /// The cores of each partition's smallest node.
     pub(super) node_cores: HashMap<Name, u64>,
+    /// The cores of the cluster's largest node.
+    pub(super) most_cores: Option<u64>,
+    pub(super) backlog: super::Backlog,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -59,6 +62,8 @@ pub async fn store(db: &mut PgConnection, cluster: &Cluster, seen: Seen<'_>) -> 
             })
             .into_grouping_map()
             .min(),
+        most_cores: nodes.iter().filter_map(|node| node.hardware.get(&Resource::Cores)).max(),
+        backlog: super::Backlog::of(jobs),
         ..Summary::default()
     };
     for ((partitions, waiting), jobs) in

@@ -65,6 +65,11 @@ impl Assessor<'_> {
             return Err(Error::invalid("nodes", message));
         }
         if !remade.is_empty() {
+            let backlog = crate::jobs::Backlog::load(db, self.cluster()?).await?;
+            if remade.iter().any(|old| backlog.can_hold_nodes_at(old.starts_at, now)) {
+                let message = "To get other nodes it would be made anew, and waiting jobs could take its nodes meanwhile. Keep its nodes, and ask for a second reservation.";
+                return Err(Error::invalid("nodes", message));
+            }
             found.warnings.push(
                 "To get other nodes it is made anew, with a new queue. Jobs that wait in it go to the ordinary queue."
                     .into(),

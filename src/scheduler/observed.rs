@@ -22,6 +22,9 @@ pub struct Facts {
     /// The most points that an owner can take off a job. 0 where that would change nothing.
     pub most_lowering: u32,
     pub highest_task: Option<u64>,
+    pub most_tasks: Option<u64>,
+    /// Where the waiting jobs of a reservation go when it ends, tried in turn, if the scheduler has to be told.
+    pub ways_out: Vec<Name>,
     /// How priority works here.
     pub guide: Vec<Topic>,
     pub queues: Vec<Queue>,

@@ -106,8 +106,10 @@ pub enum Step {
         account: Name,
         login: Name,
     },
+    /// What it `replaces` goes only once it is there, so that no job starts on the nodes in between.
     CreateMaintenance {
         name: Name,
+        replaces: Option<Handle>,
         starts_at: Option<Time>,
         ends_at: Time,
         nodes: Vec<Name>,

@@ -171,6 +171,89 @@ async fn a_reservation_that_is_made_anew_survives_a_failure_halfway() {
 }
 
 #[tokio::test]
+async fn a_reservation_is_not_made_anew_while_a_waiting_job_could_take_its_nodes() {
+    let site = lab().await;
+    let id = site.grant(reservation(2)).await;
+    site.submit_job(7, "erin", "staff");
+    site.cluster().jobs[0].minutes = Some(48 * 60);
+    site.cluster().nodes.iter_mut().filter(|node| *node.name == *"gpu01").for_each(|node| node.usable = false);
+    site.take_commands();
+    site.travel("2027-03-02T08:00").await;
+    assert_eq!(site.take_commands(), Vec::<String>::new());
+    let amend = json!({"revision": 1, "nodes": 3});
+    site.student.patch(&format!("/requests/{id}"), amend).await.invalid("nodes", "could take its nodes");
+
+    // One that waits inside would be sent to the ordinary queue.
+    site.cluster().jobs[0].minutes = Some(5);
+    site.cluster().jobs[0].reservation = Some("berth-1".into());
+    site.settle().await;
+    assert_eq!(site.take_commands(), Vec::<String>::new());
+    site.cluster().jobs[0].reservation = None;
+    site.settle().await;
+    assert_eq!(site.cluster().reservations[0].nodes, [name("gpu02"), name("gpu03")]);
+}
+
+#[tokio::test]
+async fn restoring_a_narrowed_reservation_waits_for_its_running_job_and_leaves_it_open() {
+    let site = lab().await;
+    site.grant(reservation(2)).await;
+    site.travel("2027-03-02T10:00").await;
+    site.submit_job(7, "carol", "students");
+    site.start_job(7, "gpu01", Some("berth-1"));
+    site.cluster().reservations[0].nodes.pop();
+    site.settle().await;
+    site.take_commands();
+    site.resolve("restore").await;
+    assert_eq!(site.take_commands(), Vec::<String>::new());
+    site.cluster().jobs.clear();
+    site.settle().await;
+    assert_eq!(site.cluster().reservations[0].nodes.len(), 2);
+}
+
+#[tokio::test]
+async fn nobody_leaves_a_share_because_the_directory_is_down() {
+    let site = lab().await;
+    site.admin.patch("/shares/students", json!({"members_from_scheduler": true})).await.ok();
+    site.settle().await;
+    let (members, whole) =
+        (async || site.admin.get("/shares/students").await.ok()["members"].clone(), site.cluster().accounts.clone());
+    site.cluster().accounts.accounts.remove("students");
+    site.settle().await;
+    assert_eq!(members().await.as_array().unwrap().len(), 2);
+
+    site.cluster().accounts = whole;
+    site.cluster().account("students").unwrap().members.clear();
+    site.cluster().accounts.people.remove("carol");
+    site.settle().await;
+    assert_eq!(members().await, json!(["carol"]));
+}
+
+#[tokio::test]
+async fn a_persons_own_limit_comes_back_and_an_ended_share_has_no_say_in_it() {
+    let site = lab().await;
+    let memory = || site.cluster().account("root").unwrap().members["dave"][0].limits.get(&Resource::Memory);
+    site.cluster().account("root").unwrap().members.get_mut("dave").unwrap()[0].limits.0.insert(Resource::Memory, 4096);
+    for (gib, mib) in [(json!(10), 10_240), (json!(20), 20_480), (json!(null), 4096)] {
+        site.admin.patch("/shares/students", json!({"per_member": {"memory_gib": gib}})).await.ok();
+        site.settle().await;
+        assert_eq!(memory(), Some(mib));
+    }
+
+    site.cluster()
+        .apply(
+            berth::scheduler::Step::AddMembers { account: name("students"), logins: vec![name("erin")], qos: None },
+            site.app.now(),
+        )
+        .unwrap();
+    let ending = json!({"members_from_scheduler": true, "per_member": {"cores": 96}, "ends_at": "2027-03-05"});
+    site.admin.patch("/shares/students", ending).await.ok();
+    site.settle().await;
+    assert_eq!(cores_of(&site, "erin"), Some(96));
+    site.travel("2027-03-07").await;
+    assert_eq!(cores_of(&site, "erin"), Some(48));
+}
+
+#[tokio::test]
 async fn changing_the_user_list_leaves_a_hand_edit_to_the_admin() {
     let site = lab().await;
     let id = site.grant(reservation(1)).await;

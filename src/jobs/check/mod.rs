@@ -87,7 +87,8 @@ pub async fn check(app: &App, actor: &Actor, cluster: &Cluster, login: &str, tex
     let super::Overview { facts, summary, .. } = super::overview(db, cluster).await?.ok_or_else(|| {
         Error::conflict("Berth has not read this cluster's queue, so it cannot check a job against it.")
     })?;
-    let (mut script, mut verdict) = (Script::read(text, cluster.scheduler.dialect()), Verdict::default());
+    let dialect = cluster.scheduler.dialect();
+    let (mut script, mut verdict) = (Script::read(text, dialect).for_scheduler(dialect), Verdict::default());
     let asked = script.spec().map_err(|why| {
         Error::invalid("script", [&[why], &script.slips[..script.slips.len().min(3)]].concat().join(" "))
     })?;
@@ -98,9 +99,8 @@ pub async fn check(app: &App, actor: &Actor, cluster: &Cluster, login: &str, tex
     // Where a reservation has a queue of its own, a job names it in place of a partition.
     let is_named = |one: &&Reservation| one.id.is_some() && one.id.as_deref() == spec.partition.as_deref();
     let reserved = reservations.iter().find(is_named);
-    if let Some(foreign) = reserved.filter(|one| !one.users.contains(&login)) {
-        verdict.fault(format!("You are not named in the reservation {}.", foreign.id.as_deref().unwrap_or_default()));
-        spec.partition = None;
+    if let Some(reserved) = reserved {
+        queues::fit_reservation(&mut spec, reserved, &login, app.now(), &mut verdict);
     }
     if reserved.is_none() || spec.partition.is_none() {
         queues::fit(&mut spec, &facts, &nodes.nodes, &mut verdict);

@@ -6,9 +6,9 @@ use super::Verdict;
 use crate::capacity::KnownNode;
 
 use crate::scheduler::script::{JobSpec, Size};
-use crate::scheduler::{Facts, Measure, Queue};
+use crate::scheduler::{Facts, Measure, Queue, Reservation};
 use crate::values::text::{count, excerpt, list};
-use crate::values::{Amounts, Name, Resource};
+use crate::values::{Amounts, Name, Resource, Time};
 
 /// Of several that it names, the first.
 pub fn chosen<'a>(spec: &JobSpec, facts: &'a Facts) -> Option<&'a Queue> {
@@ -63,6 +63,23 @@ pub fn reduce(spec: &mut JobSpec, measure: &Measure, most: u64) {
     }
 }
 
+/// For a reservation that has a queue of its own.
+pub fn fit_reservation(spec: &mut JobSpec, reserved: &Reservation, login: &Name, now: Time, verdict: &mut Verdict) {
+    let id = reserved.id.as_deref().unwrap_or_default();
+    let left = reserved.window.rest(now).map_or(0, |rest| rest.length().num_minutes() as u64);
+    if !reserved.users.contains(login) {
+        verdict.fault(format!("You are not named in the reservation {id}."));
+        spec.partition = None;
+    } else if reserved.is_closed || left == 0 {
+        verdict.fault(format!("The reservation {id} has ended, and takes no new jobs."));
+        spec.partition = None;
+    } else if let Some(asked) = spec.minutes.filter(|asked| *asked > left) {
+        let [asked, has] = [asked, left].map(|minutes| Measure::Minutes.quantity(minutes));
+        verdict.fault(format!("It asks for {asked}, but the reservation {id} has {has} left."));
+        reduce(spec, &Measure::Minutes, left);
+    }
+}
+
 pub fn fit(spec: &mut JobSpec, facts: &Facts, nodes: &[KnownNode], verdict: &mut Verdict) {
     gpu_model(spec, nodes, verdict);
     partition(spec, facts, nodes, verdict);
@@ -93,6 +110,11 @@ pub fn fit(spec: &mut JobSpec, facts: &Facts, nodes: &[KnownNode], verdict: &mut
         array.runs =
             array.runs.iter().filter(|run| run.0 <= highest).map(|run| (run.0, run.1.min(highest), run.2)).collect();
         (spec.array, verdict.is_cut) = (spec.array.take().filter(|array| !array.runs.is_empty()), true);
+    }
+    if let Some((array, most)) = spec.array.as_mut().zip(facts.most_tasks).filter(|(array, most)| array.tasks() > *most)
+    {
+        verdict.fault(format!("An array can have {} here. Submit the others as a further array.", count(most, "task")));
+        (*array, verdict.is_cut) = (array.first(most), true);
     }
     let most_nodes = queue.most_nodes.unwrap_or(u64::MAX).min(nodes.len() as u64);
     if let Some(asked) = spec.size.nodes.filter(|asked| *asked > most_nodes) {

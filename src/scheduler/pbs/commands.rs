@@ -94,10 +94,11 @@ impl Spelling<'_> {
                 set_limits('u', &logins.iter().map(|login| &**login).collect_vec(), limits)?
             }
             Step::SetJobsPerPerson { qos: None, jobs } => set_limits('u', &[GENERIC], [(&Resource::Jobs, jobs)])?,
-            Step::CreateMaintenance { name, starts_at, ends_at, nodes } => starting(
-                split(format!("pbs_rsub -E {} -N {name} --hosts {}", stamp(*ends_at), nodes.iter().join(" "))),
-                *starts_at,
-            ),
+            Step::CreateMaintenance { name, starts_at, ends_at, nodes, replaces } => {
+                let create = format!("pbs_rsub -E {} -N {name} --hosts {}", stamp(*ends_at), nodes.iter().join(" "));
+                let delete = replaces.iter().map(|old| split(format!("pbs_rdel {}", id(old))));
+                return Ok([starting(split(create), *starts_at)].into_iter().chain(delete).collect());
+            }
             // A negative wait removes it again if the scheduler has not decided by then.
             Step::CreateReservation { name, starts_at, ends_at, nodes, cores, users, .. } => {
                 let (end, users, select) = (stamp(*ends_at), user_list(users)?, select(nodes, cores));
@@ -122,8 +123,8 @@ impl Spelling<'_> {
                 qmgr(format!("set queue {} enabled = {}", id(reservation), !closed))
             }
             Step::DeleteReservation { reservation } => split(format!("pbs_rdel {}", id(reservation))),
-            Step::DetachJobs { jobs } => self.move_out(jobs)?,
-            Step::DetachTasks { tasks } => self.move_out(&[JobPart { tasks: Vec::new(), ..tasks.clone() }])?,
+            Step::DetachJobs { jobs } => return self.move_out(jobs),
+            Step::DetachTasks { tasks } => return self.move_out(&[JobPart { tasks: Vec::new(), ..tasks.clone() }]),
             Step::SetBoost { jobs, points } => split(format!("qalter -l {boost}={points} {}", job_ids(jobs))),
             Step::ChangeJob { job, change } => {
                 let command = match change {
@@ -141,9 +142,19 @@ impl Spelling<'_> {
         Ok(vec![one])
     }
 
-    fn move_out(&self, jobs: &[JobPart]) -> Result<Words, String> {
-        let queue = self.facts.queues.iter().min_by_key(|queue| !queue.is_default);
-        let queue = queue.map_or("DEFAULT_QUEUE", |queue| &queue.name);
-        Ok(split(format!("qmove {queue} {}", job_ids(jobs))))
+    /// With several queues to try, each job has a command for each, and the first that works is enough.
+    fn move_out(&self, jobs: &[JobPart]) -> Result<Vec<Words>, String> {
+        let to = |queue: &str, jobs: &[JobPart]| split(format!("qmove {queue} {}", job_ids(jobs)));
+        match &self.facts.ways_out[..] {
+            [] if self.facts.queues.is_empty() => Ok(vec![to("EXECUTION_QUEUE", jobs)]),
+            [] => Err("The default queue leads to no execution queue that waiting jobs could go to.".into()),
+            [queue] => Ok(vec![to(queue, jobs)]),
+            queues => Ok(jobs.chunks(1).cartesian_product(queues).map(|(job, queue)| to(queue, job)).collect()),
+        }
+    }
+
+    /// How many commands in a row are alternatives.
+    pub fn alternatives(facts: &Facts, step: &Step) -> usize {
+        if matches!(step, Step::DetachJobs { .. } | Step::DetachTasks { .. }) { facts.ways_out.len().max(1) } else { 1 }
     }
 }

@@ -14,6 +14,8 @@ const NO_GROUP: u32 = 65_534;
 
 #[derive(Default)]
 pub struct Directory {
+    /// A job can name one group for this host and another for the rest.
+    pub server_host: String,
     /// Each person's primary group.
     people: BTreeMap<Name, u32>,
     groups: BTreeMap<Name, (u32, Vec<Name>)>,

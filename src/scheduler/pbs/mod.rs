@@ -122,7 +122,12 @@ impl Pbs {
 
     /// Only a manager sees a job's group, so it is worked out from its owner's.
     async fn directory_of(&self, listing: &str) -> Answer<Directory> {
-        Directory::of_people(&self.tools, &parse_jobs::owners(listing)).await
+        let mut directory = Directory::of_people(&self.tools, &parse_jobs::owners(listing)).await?;
+        if parse_jobs::has_groups_by_host(listing) {
+            let settings = self.list(&["server"]).await?;
+            directory.server_host = Server::parse(&settings)?.own.get("server_host").unwrap_or_default().into();
+        }
+        Ok(directory)
     }
 
     /// What `qstat` shows of the jobs that `selections` find, finished or not.

@@ -26,6 +26,10 @@ pub fn has_arrays(listing: &str) -> bool {
     listing.contains("\n    array_state_count = ")
 }
 
+pub fn has_groups_by_host(listing: &str) -> bool {
+    listing.lines().any(|line| line.starts_with("    group_list = ") && line.contains('@'))
+}
+
 pub fn owners(listing: &str) -> BTreeSet<Name> {
     let owners = listing.lines().filter_map(|line| line.strip_prefix("    Job_Owner = ")).unique();
     owners.flat_map(|owner| Name::parse(login(owner))).collect()
@@ -39,11 +43,12 @@ fn ids(job: &Block) -> Result<(JobId, JobId, Option<u32>), String> {
 
 /// As PBS chooses it: the one in `group_list` for the server's host, or for any host, or else the owner's primary group.
 fn group(job: &Block, directory: &Directory) -> Result<String, String> {
-    let server = short(job.get("server").unwrap_or_default());
-    let for_server =
-        job.list("group_list").find_map(|entry| entry.split_once('@').filter(|(_, host)| short(host) == server));
-    let listed =
-        for_server.map(|(group, _)| group).or_else(|| job.list("group_list").find(|entry| !entry.contains('@')));
+    // Any beginning of the host's name matches, in any case.
+    let is_server = |host: &str| directory.server_host.to_lowercase().starts_with(&host.to_lowercase());
+    let for_server = job.list("group_list").find_map(|entry| entry.split_once('@').filter(|(_, host)| is_server(host)));
+    let listed = for_server
+        .map(|(group, _)| group)
+        .or_else(|| job.list("group_list").filter(|entry| !entry.contains('@')).last());
     let primary = directory.primary_group(login(job.require("Job_Owner")?)).map(|group| &**group);
     Ok(job.get("egroup").or(listed).or(primary).unwrap_or_default().into())
 }

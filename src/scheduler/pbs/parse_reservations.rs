@@ -11,10 +11,18 @@ use crate::values::{Name, Time, Window};
 const GOING: [&str; 4] = ["RESV_BEING_DELETED", "RESV_DELETING_JOBS", "RESV_DELETED", "RESV_FINISHED"];
 const UNDECIDED: [&str; 2] = ["RESV_UNCONFIRMED", "RESV_BEING_ALTERED"];
 
+/// Degraded, and in conflict with maintenance.
+const SHORT_OF_NODES: [&str; 2] = ["10", "12"];
+
 /// The hosts that it asks for, if it names one for each chunk. They stay listed while PBS has lost them.
 fn named_hosts(block: &Block) -> Option<Vec<Name>> {
     let host = |chunk: &str| Name::parse(chunk.split(':').find_map(|part| part.strip_prefix("host="))?).ok();
-    block.get("Resource_List.select")?.split('+').map(host).collect()
+    let named: Vec<Name> = block.get("Resource_List.select")?.split('+').map(host).collect::<Option<_>>()?;
+    let is_whole = block.get("reserve_substate").is_some_and(|substate| !SHORT_OF_NODES.contains(&substate))
+        && block.get("reserve_state").is_some_and(|state| !UNDECIDED.contains(&state));
+    // A restart of the server brings back what it asked for before it was narrowed.
+    let is_stale = is_whole && block.get("resv_nodes").is_some_and(|held| held.matches('(').count() < named.len());
+    (!is_stale).then_some(named)
 }
 
 /// Whether the hosts of some reservation are known only by their vnodes.

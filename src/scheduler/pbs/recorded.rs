@@ -50,6 +50,7 @@ fn name(text: &str) -> Name {
 
 fn directory() -> Directory {
     let mut directory = Directory::default();
+    directory.server_host = "pbshead.example.edu".into();
     directory.add_people("alice:x:2001:3001::/:\nbob:x:2002:3001::/:\ncarol:x:2003:3002::/:\ndave:x:2004:2004::/:\n");
     directory.add_groups("physics:x:3001:\nchem:x:3002:bob\ndave:x:2004:\nadm:x:4:alice\n");
     directory
@@ -161,9 +162,14 @@ fn jobs_that_break_the_json_are_read_from_the_text() {
 
 #[test]
 fn a_group_that_an_operator_cannot_see_is_the_one_that_pbs_would_choose() {
-    for (list, group) in
-        [("", "physics"), ("chem", "chem"), ("chem@elsewhere", "physics"), ("bio,chem@pbshead.example.edu", "chem")]
-    {
+    for (list, group) in [
+        ("", "physics"),
+        ("chem", "chem"),
+        ("chem@elsewhere", "physics"),
+        ("bio,chem@pbshead.example.edu", "chem"),
+        ("chem@PBSh,bio", "chem"),
+        ("chem@pbshead.x,bio", "bio"),
+    ] {
         let attribute = if list.is_empty() { "x = y".into() } else { format!("group_list = {list}") };
         assert_eq!(
             jobs(&file("raw/qstat-fw.txt").replace("egroup = physics", &attribute), "")[0].account,

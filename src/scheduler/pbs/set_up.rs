@@ -28,6 +28,8 @@ pub fn facts(server: &Server, boost: &str, login: Option<Name>) -> Result<Facts,
         most_lowering: if lowers { MOST_LOWERING } else { 0 },
         backfills: true,
         highest_task: None,
+        most_tasks: server.own.number("max_array_size"),
+        ways_out: ways_out(server),
         guide: guide::topics(server, formula.as_ref()),
         queues,
         flaws: flaws(server, formula.as_ref(), boost, own),
@@ -39,6 +41,25 @@ pub fn facts(server: &Server, boost: &str, login: Option<Name>) -> Result<Facts,
             .collect(),
         service_logins: login.into_iter().collect(),
     })
+}
+
+/// The execution queues that the default one leads to. A routing queue takes any job, and deletes one that fits none of these.
+fn ways_out(server: &Server) -> Vec<Name> {
+    let mut names = match server.own.get("default_queue") {
+        Some(default) => vec![default],
+        None => server.ordinary_queues().map(|queue| queue.name).collect(),
+    };
+    let (mut next, mut found) = (0, Vec::new());
+    while let Some(name) = names.get(next) {
+        match server.queue(name) {
+            Some(queue) if queue.get("queue_type") == Some("Route") => {
+                names = names.iter().copied().chain(queue.list("route_destinations")).unique().collect()
+            }
+            queue => found.extend(queue.and_then(|queue| Name::parse(queue.name).ok())),
+        }
+        next += 1;
+    }
+    found
 }
 
 fn queue(server: &Server, queue: &Block, formula: Option<&Formula>) -> Option<Queue> {

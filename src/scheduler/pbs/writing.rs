@@ -55,7 +55,11 @@ impl Pbs {
             zone.into_iter().chain(words.into_iter().map(quoted)).join(" ")
         };
         match self.commands(step, facts, &|start| start.map_or(soon.clone(), stamp)) {
-            Ok(commands) => commands.into_iter().map(line).join("; "),
+            Ok(commands) => {
+                let joint = if matches!(step, Step::CreateMaintenance { .. }) { " && " } else { "; " };
+                let either = |commands: &[Words]| commands.iter().cloned().map(line).join(" || ");
+                commands.chunks(Spelling::alternatives(facts, step)).map(either).join(joint)
+            }
             Err(why) => format!("# {why}"),
         }
     }
@@ -63,7 +67,13 @@ impl Pbs {
     pub(super) async fn write(&self, step: &Step, facts: &Facts) -> Answer<()> {
         match step {
             _ if step.changes_membership() => return Err(Refusal("Berth cannot change Unix groups.".into())),
-
+            Step::CreateMaintenance { name, replaces: Some(old), .. } => {
+                self.require_empty(old).await?;
+                // An earlier attempt got as far as making the new one.
+                if self.reservations().await?.iter().any(|one| one.name == **name && one.id != old.id) {
+                    return Box::pin(self.write(&Step::DeleteReservation { reservation: old.clone() }, facts)).await;
+                }
+            }
             Step::CreateReservation { name, .. } | Step::CreateMaintenance { name, .. } => {
                 self.require_unused(name).await?
             }
@@ -73,16 +83,25 @@ impl Pbs {
         let soonest = Clock::default().now() + self.start_lead();
         let commands =
             self.commands(step, facts, &|start| stamp(start.unwrap_or(soonest).max(soonest))).map_err(Refusal)?;
-        for words in commands {
-            let said = self.tools.ask_despite(&words.iter().map(String::as_str).collect_vec(), &harmless(step)).await?;
-            if words[0] == "pbs_rsub" || words.iter().any(|word| word == "-I") {
-                verdict(&said)?;
+        for alternatives in commands.chunks(Spelling::alternatives(facts, step)) {
+            let mut answer = Ok(());
+            for words in alternatives {
+                answer = self.send(words, step).await;
+                if answer.is_ok() {
+                    break;
+                }
             }
+            answer?;
         }
         if matches!(step, Step::SetLimits { .. }) {
             self.start_a_cycle().await;
         }
         Ok(())
+    }
+
+    async fn send(&self, words: &Words, step: &Step) -> Answer<()> {
+        let said = self.tools.ask_despite(&words.iter().map(String::as_str).collect_vec(), &harmless(step)).await?;
+        if words[0] == "pbs_rsub" || words.iter().any(|word| word == "-I") { verdict(&said) } else { Ok(()) }
     }
 
     /// Names need not be unique, so a retry after a lost answer would make a second reservation.

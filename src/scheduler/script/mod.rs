@@ -167,10 +167,20 @@ impl Script {
             script.settings.extend(settings);
             script.slips.extend(stray.map(|word| format!("On line {number}, “{}” is no option.", excerpt(&word, 40))));
         }
-        if dialect == Dialect::Sbatch {
-            script.slips.extend(sbatch::drop_refused(&mut script.settings));
-        }
+        let mend = if dialect == Dialect::Sbatch { sbatch::drop_refused } else { pbs::mend_refused };
+        script.slips.extend(mend(&mut script.settings));
         script.runs_several_programs = runs_several_programs(&commands);
+        script
+    }
+
+    /// `sbatch` reads `#PBS` lines too, but `qsub` passes over `#SBATCH` lines. Those are put into its own words.
+    pub fn for_scheduler(self, dialect: Dialect) -> Self {
+        let Some(spec) = self.spec().ok().filter(|_| (self.dialect, dialect) == (Dialect::Sbatch, Dialect::Pbs)) else {
+            return self;
+        };
+        let slips = vec!["This cluster runs PBS, which ignores #SBATCH lines.".into()];
+        let mut script = Self { dialect, settings: Vec::new(), slips, ..self };
+        script.change(&spec);
         script
     }
 
@@ -403,6 +413,21 @@ mod tests {
         let options = "--ntasks=128 --mem-per-cpu=4G --gpus-per-node=1 --gres=tmp:100G --exclusive=user";
         assert_eq!(script.directives().join(" ").replace("#SBATCH ", ""), options);
         assert!(Script::read("#SBATCH -N 10000000 --mem=10000000T", Dialect::Sbatch).spec().is_err());
+    }
+
+    #[test]
+    fn what_qsub_would_refuse_or_ignore_is_named_and_mended() {
+        for (text, cause, mended) in [
+            ("#PBS -l select=1:ncpus=4 -l mem=4gb", "beside select", "-l select=1:ncpus=4:mem=4gb"),
+            ("#PBS -l nodes=1:ppn=4:gpus=2", "Torque", "-l select=1:ncpus=4:mpiprocs=4:ngpus=2"),
+            ("#PBS -t 1-10", "Torque", "-J 1-10"),
+            ("#PBS -N a -J 1-1", "at least two", "-N a"),
+            ("#SBATCH -t 10 -n 4", "ignores #SBATCH", "-l walltime=00:10:00 -l select=1:ncpus=4:mpiprocs=4"),
+        ] {
+            let script = Script::read(text, Dialect::Pbs).for_scheduler(Dialect::Pbs);
+            assert!(script.slips.len() == 1 && script.slips[0].contains(cause), "{:?}", script.slips);
+            assert_eq!(script.directives().join(" ").replace("#PBS ", ""), mended);
+        }
     }
 
     #[test]

@@ -22,6 +22,36 @@ pub fn settings(words: Vec<String>) -> (Vec<Setting>, Option<String>) {
     (settings, None)
 }
 
+/// Rewrites the settings for which `qsub` would refuse the script, and says why.
+pub fn mend_refused(settings: &mut Vec<Setting>) -> Vec<String> {
+    let given = Settings(settings);
+    let Ok(mut spec) = spec(&given) else { return Vec::new() };
+    let has = |name| given.get(name).is_some();
+    let is_single = spec.array.take_if(|array| array.tasks() == 1).is_some();
+    let faults = [
+        (
+            has("-l select") && ["-l mem", "-l ncpus", "-l ngpus", "-l nodes"].into_iter().any(has),
+            "-l select",
+            "Cores, memory and GPUs cannot be asked for beside select. They go inside it.",
+        ),
+        (
+            given.get("-l nodes").is_some_and(|nodes| nodes.contains(":gpus=")),
+            "-l select",
+            "“gpus” in nodes is Torque's. PBS takes ngpus in select.",
+        ),
+        (has("-t"), "-J", "-t is Torque's. PBS takes an array with -J."),
+        (is_single, "-J", "An array needs at least two tasks."),
+    ];
+    let faults = faults.into_iter().filter(|(is_there, ..)| *is_there).collect::<Vec<_>>();
+    for (names, mended) in write(&spec) {
+        if faults.iter().any(|(_, name, _)| names.contains(name)) {
+            settings.retain(|(name, _)| !names.contains(&name.as_str()));
+            settings.extend(mended);
+        }
+    }
+    faults.into_iter().map(|(.., why)| why.into()).collect()
+}
+
 /// Seconds, `M:S` or `H:M:S`.
 fn minutes(text: &str) -> Option<u64> {
     let parts: Vec<u64> = text.rsplit(':').map(whole).collect::<Option<_>>()?;

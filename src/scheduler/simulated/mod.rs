@@ -93,6 +93,7 @@ impl Scheduler for Simulated {
                 .filter(|_| !state.is_model)
                 .map(queue)
                 .collect(),
+            ways_out: Name::parse("cpu").into_iter().filter(|_| !state.is_model).collect(),
             flaws: state.flaws.clone(),
             tracked: state.nodes.iter().flat_map(|node| node.hardware.0.keys()).unique().cloned().collect(),
             ..sample

@@ -158,7 +158,8 @@ impl State {
                 }
                 self.account(&account)?.members.remove(&login).ok_or("Nothing deleted")?;
             }
-            Step::CreateMaintenance { name, starts_at, ends_at, nodes } => {
+            Step::CreateMaintenance { name, starts_at, ends_at, nodes, replaces } => {
+                self.reservations.retain(|old| replaces.is_none() || old.name != *name);
                 let window = Window { starts_at: starts_at.unwrap_or(now), ends_at };
                 self.add(Reservation {
                     name: name.to_string(),

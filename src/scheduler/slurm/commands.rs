@@ -73,7 +73,7 @@ pub fn words(step: &Step, cluster: &Name, boost_with: BoostWith) -> Option<Vec<S
             format!("sacctmgr -i delete user where name={login} cluster={cluster} account={account}")
         }
         // Jobs that already run carry on.
-        Step::CreateMaintenance { name, starts_at, ends_at, nodes } => format!(
+        Step::CreateMaintenance { name, starts_at, ends_at, nodes, .. } => format!(
             "scontrol create reservation ReservationName={name} StartTime={} EndTime={} Nodes={} Users=root \
              Flags=MAINT,IGNORE_JOBS",
             starts_at.map_or("now".into(), epoch),

@@ -79,6 +79,8 @@ pub fn facts(output: &str) -> Result<Facts, String> {
         ranks_by_points: is_ranked,
         most_lowering: crate::config::MAX_BOOST_POINTS,
         caveats: Vec::new(),
+        most_tasks: None,
+        ways_out: Vec::new(),
         highest_task: settings.get("maxarraysize").parse::<u64>().ok().and_then(|size| size.checked_sub(1)),
         backfills: settings.backfills(),
         guide: super::guide::topics(&settings, &weights),

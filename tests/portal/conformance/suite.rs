@@ -183,6 +183,7 @@ impl Suite<'_> {
         let (name, nodes) = (name("berth-maintenance-1"), names("cpu01 cpu03"));
         self.run(Step::CreateMaintenance {
             name,
+            replaces: None,
             starts_at: Some(in_two_days(1)),
             ends_at: in_two_days(2),
             nodes: nodes.clone(),

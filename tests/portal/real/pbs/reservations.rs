@@ -100,6 +100,9 @@ async fn real_pbs_follows_amendments_lost_nodes_and_maintenance() {
     assert_eq!(shown("resv_nodes"), "(cpu02:ncpus=64)+(cpu03:ncpus=64)");
     amend(json!({"nodes": 1})).await;
     assert_eq!(shown("resv_nodes"), "(cpu02:ncpus=64)");
+    pbs.control("restart", &[]);
+    site.admin.post("/clusters/main/check", json!({})).await.ok();
+    assert!(shown("Resource_List.select").contains("cpu03"), "PBS has forgotten the narrowing");
 
     let window = json!({"node_names": "gpu[01-02]", "starts_at": later, "ends_at": later + TimeDelta::hours(1), "reason": "Firmware"});
     let made = site.admin.post("/maintenance", window).await.ok();
@@ -110,7 +113,44 @@ async fn real_pbs_follows_amendments_lost_nodes_and_maintenance() {
         .await;
     site.admin.delete(&path).await.ok();
     eventually("it has gone", async || !shown("resv_nodes").contains("gpu")).await;
-    assert_eq!(site.differences().await, Vec::<Value>::new());
+    eventually("nothing differs", async || site.differences().await.is_empty()).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PBS"]
+async fn real_pbs_loses_no_waiting_job_to_a_routing_queue() {
+    let pbs = Pbs::start();
+    pbs.qmgr("create queue short queue_type=e, enabled=true, started=true, resources_max.walltime=300");
+    pbs.qmgr("create queue route queue_type=r, enabled=true, started=true, route_destinations=\"short,workq\"");
+    pbs.qmgr("set queue workq resources_max.walltime=900");
+    pbs.qmgr("set server default_queue=route");
+    let site = pbs.lab().await;
+    let id = site.student.file(in_hours(&site, 1, 5)).await;
+    site.approve(id).await;
+    await_grant(&site, id, |grant| grant["sync"] == "applied").await;
+    let jobs = [60, 600, 3600].map(|seconds| pbs.submit("carol", &format!("-q R0 -h -l walltime={seconds}")));
+    site.student.act(id, "end", json!({})).await.ok();
+    await_grant(&site, id, |grant| grant["sync"] == "failing").await;
+    assert_eq!(jobs.each_ref().map(|job| pbs.attribute(job, "queue")), ["short", "workq", "R0"]);
+    pbs.qmgr("unset queue workq resources_max.walltime");
+    await_grant(&site, id, |grant| grant["sync"] == "applied").await;
+    assert_eq!(jobs.each_ref().map(|job| pbs.attribute(job, "job_state")), ["H"; 3]);
+}
+
+#[tokio::test]
+#[ignore = "needs PBS"]
+async fn real_pbs_starts_no_job_while_maintenance_is_changed() {
+    let pbs = Pbs::start();
+    let site = pbs.lab().await;
+    let hours = |hours| site.app.now().trunc_subsecs(0) + TimeDelta::hours(hours);
+    let window = json!({"node_names": "gpu01", "ends_at": hours(1), "reason": "Firmware"});
+    let made = site.admin.post("/maintenance", window).await.ok();
+    eventually("it has begun", async || pbs.run("pbs_rstat -f").contains("RESV_RUNNING")).await;
+    let job = pbs.submit("carol", "-l select=1:host=gpu01");
+    site.admin.patch(&format!("/maintenance/{}", made["id"]), json!({"ends_at": hours(3)})).await.ok();
+    let is_replaced = |listed: String| !listed.contains("M0") && listed.contains("RESV_RUNNING");
+    eventually("the new one has begun", async || is_replaced(pbs.run("pbs_rstat -f"))).await;
+    assert_eq!(pbs.attribute(&job, "job_state"), "Q");
 }
 
 #[tokio::test]
