@@ -13,10 +13,26 @@ CREATE TABLE users (
     site_role     site_role NOT NULL DEFAULT 'user',
     active        boolean NOT NULL DEFAULT true,
     time_zone     text,
+    mail_progress boolean NOT NULL DEFAULT true,
+    -- When their next daily digest is due, if they have chosen one.
+    digest_at     timestamptz,
     password_hash text
 );
 CREATE INDEX ON users (lower(email));
 CREATE INDEX ON users (id) WHERE site_role = 'admin';
+
+CREATE INDEX ON users (digest_at) WHERE digest_at IS NOT NULL;
+
+-- Who a directory says that a user is.
+CREATE TABLE identities (
+    issuer  text NOT NULL,
+    subject text NOT NULL,
+    user_id bigint NOT NULL REFERENCES users,
+    -- The mapped groups that they were in when they last signed in.
+    groups  text[] NOT NULL DEFAULT '{}',
+    PRIMARY KEY (issuer, subject),
+    UNIQUE (user_id, issuer)
+);
 
 -- Cookies, API tokens, calendar feeds and one-time links. Only their hashes are kept.
 CREATE TABLE secrets (
@@ -27,6 +43,7 @@ CREATE TABLE secrets (
     label      text NOT NULL DEFAULT '',
     created_at timestamptz NOT NULL,
     expires_at timestamptz,
+    is_read_only boolean NOT NULL DEFAULT false,
     CHECK ((user_id IS NULL) = (kind = 'setup_link'))
 );
 CREATE INDEX ON secrets (user_id);

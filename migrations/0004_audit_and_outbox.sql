@@ -36,3 +36,16 @@ CREATE TABLE outbox (
     sent_at    timestamptz
 );
 CREATE INDEX ON outbox (due_at) WHERE sent_at IS NULL;
+
+-- Those in the settings of the portal that started last.
+CREATE TABLE webhooks (name text PRIMARY KEY);
+
+-- The events that a webhook has yet to take.
+CREATE TABLE webhook_outbox (
+    webhook  text NOT NULL REFERENCES webhooks ON DELETE CASCADE,
+    event_id bigint NOT NULL REFERENCES audit,
+    attempts integer NOT NULL DEFAULT 0,
+    due_at   timestamptz NOT NULL,
+    error    text,
+    PRIMARY KEY (webhook, event_id)
+);

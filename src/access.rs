@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::policy::Policy;
-use crate::values::{GroupId, Office, UserId};
+use crate::values::{GroupId, Office, Time, UserId};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, sqlx::Type)]
 #[serde(rename_all = "snake_case")]
@@ -89,6 +89,15 @@ pub struct Actor {
     pub mandates: Vec<Mandate>,
     /// The zone in which this person types and reads times.
     pub zone: Tz,
+    /// The API token that they act through, if any.
+    pub token: Option<Credential>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Credential {
+    pub id: i64,
+    pub expires_at: Time,
+    pub read_only: bool,
 }
 
 /// No user has this id.
@@ -106,6 +115,7 @@ impl Actor {
             groups: Vec::new(),
             mandates: Vec::new(),
             zone,
+            token: None,
         }
     }
 

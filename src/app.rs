@@ -18,6 +18,8 @@ pub struct App {
     pub clock: Clock,
     pub config: Arc<Config>,
     pub clusters: Arc<[Cluster]>,
+    /// Held for reading during a scheduler command or a delivery, so that a shutdown can wait for those.
+    pub under_way: Arc<tokio::sync::RwLock<()>>,
 }
 
 #[derive(Clone)]
@@ -44,7 +46,7 @@ impl App {
             scheduler.check_settings().with_context(|| format!("in the cluster {}", settings.name))?;
             clusters.push(Cluster { settings: settings.clone(), scheduler, occupancy: Default::default() });
         }
-        Ok(Self { db, clock, config: config.into(), clusters: clusters.into() })
+        Ok(Self { db, clock, config: config.into(), clusters: clusters.into(), under_way: Arc::default() })
     }
 
     pub fn now(&self) -> Time {

@@ -5,7 +5,8 @@ use itertools::Itertools;
 use crate::app::{App, Cluster};
 use crate::config::Apply;
 use crate::error::Result;
-use crate::notify::Sender;
+use crate::notify::{Sender, webhooks};
+use crate::people::directory::{ldap, oidc};
 use crate::scheduler::{Accounts, Facts, Lack, Lever, Sought};
 use crate::values::text::{count, list};
 use crate::values::{Name, Resource, Window};
@@ -47,6 +48,16 @@ pub async fn examine(app: &App) -> Result<Vec<Finding>> {
         sqlx::query_scalar!(r#"SELECT current_setting('server_version') AS "version!""#).fetch_one(&app.db).await?;
     report.add(Verdict::Fine, format!("PostgreSQL {version} answers, and its schema is up to date."));
     mail(app, &mut report).await;
+    sign_on(app, &mut report).await?;
+    report.subject = "webhooks".into();
+    for webhook in webhooks::health(&app.db, &crate::access::Actor::console(app.zone())).await? {
+        if let Some(error) = webhook.error {
+            report.problem(
+                format!("{} takes no events: {error}", webhook.name),
+                "Check its url in berth.toml, and the server behind it.",
+            );
+        }
+    }
 
     let mut partitions = Vec::new();
     for (own, names) in futures_util::future::try_join_all(app.clusters.iter().map(|one| cluster(app, one))).await? {
@@ -67,6 +78,12 @@ pub async fn examine(app: &App) -> Result<Vec<Finding>> {
 /// Also gives its partitions.
 async fn cluster(app: &App, cluster: &Cluster) -> Result<(Report, Vec<Name>)> {
     let mut report = Report { subject: format!("cluster {}", cluster.name()), ..Report::default() };
+    if crate::grants::Hands::load(&app.db, cluster).await?.paused {
+        report.problem(
+            "Writes are paused, so no grant is given or taken back.",
+            "Look at what waits under Admin → Clusters, and resume them.",
+        );
+    }
     let mut partitions =
         cluster.settings.declared_nodes()?.into_iter().map(|(_, partition, _)| partition).collect_vec();
     if let Some((facts, seen)) = tools(app, cluster, &mut report).await {
@@ -87,6 +104,37 @@ async fn mail(app: &App, report: &mut Report) {
             report.problem(format!("{error:#}"), "Check mail.url in berth.toml, and that the server is running.")
         }
     }
+}
+
+async fn sign_on(app: &App, report: &mut Report) -> Result<()> {
+    let settings = &app.config.sign_in;
+    report.subject = "sign-on".into();
+    let mut judge = |key: &str, outcome: anyhow::Result<()>| match outcome {
+        Ok(()) => report.add(Verdict::Fine, format!("The server of sign_in.{key} answers.")),
+        Err(error) => report.problem(
+            format!("{error:#}"),
+            format!("Check [sign_in.{key}], and that the system trusts the server's certificate."),
+        ),
+    };
+    if let Some(settings) = &settings.oidc {
+        judge("oidc", oidc::probe(app, settings).await);
+    }
+    if let Some(settings) = &settings.ldap {
+        judge("ldap", ldap::probe(settings).await);
+    }
+    let mapped =
+        settings.mappings.iter().filter_map(|mapping| Some(mapping.group.as_ref()?.to_lowercase())).collect_vec();
+    for group in
+        sqlx::query_scalar!(r#"SELECT unnest($1::text[]) AS "name!" EXCEPT SELECT folded FROM groups"#, &mapped)
+            .fetch_all(&app.db)
+            .await?
+    {
+        report.problem(
+            format!("A [[sign_in.map]] names the group {group}, which does not exist."),
+            "Make the group, or correct the name.",
+        );
+    }
+    Ok(())
 }
 
 async fn tools(app: &App, cluster: &Cluster, report: &mut Report) -> Option<(Facts, Accounts)> {

@@ -5,10 +5,12 @@ use clap::Parser;
 #[tokio::main]
 async fn main() -> ExitCode {
     match berth::cli::Cli::parse().run().await {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(status) => status,
         Err(error) => {
             eprintln!("berth: {error:#}");
-            ExitCode::FAILURE
+            error
+                .downcast_ref::<berth::cli::Refusal>()
+                .map_or(ExitCode::FAILURE, |refusal| refusal.exit_status().into())
         }
     }
 }

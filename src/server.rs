@@ -1,12 +1,15 @@
 //! The HTTP server: the pages, the API, and what guards both.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use axum::Router;
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::{DefaultBodyLimit, MatchedPath, Request, State};
 use axum::http::{HeaderName, HeaderValue, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::Response;
 use axum::routing::get;
 use axum::serve::ListenerExt;
+use axum::{Extension, Router};
+use futures_util::FutureExt;
 use tokio::net::TcpListener;
 use tower_http::CompressionLevel;
 use tower_http::catch_panic::CatchPanicLayer;
@@ -15,6 +18,7 @@ use tower_http::set_header::SetResponseHeaderLayer;
 use tower_http::timeout::TimeoutLayer;
 
 use crate::app::App;
+use crate::metrics::Durations;
 use crate::web::Mode;
 use crate::{api, db, web};
 
@@ -22,6 +26,9 @@ use crate::{api, db, web};
 pub const MAX_BODY_BYTES: usize = 1 << 20;
 /// Enough to send an attachment over a slow line.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(300);
+
+/// How long requests and commands under way get to finish when Berth is told to stop.
+pub const GRACE: Duration = Duration::from_secs(20);
 
 const HEADERS: [(HeaderName, &str); 4] = [
     (
@@ -41,8 +48,11 @@ pub async fn serve(
     mode: Mode,
     stop: impl Future<Output = ()> + Send + 'static,
 ) -> anyhow::Result<()> {
-    let routes =
-        Router::new().route("/healthz", get(health)).nest("/api/v1", api::routes()).merge(web::routes(&app, mode)?);
+    let durations = Durations::default();
+    let routes = Router::new()
+        .route("/healthz", get(health))
+        .route("/metrics", get(api::metrics).layer(Extension(durations.clone())));
+    let routes = routes.nest("/api/v1", api::routes()).merge(web::routes(&app, mode)?);
     let mut routes = routes
         .with_state(app)
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
@@ -53,7 +63,24 @@ pub async fn serve(
         routes = routes.layer(SetResponseHeaderLayer::if_not_present(name, HeaderValue::from_static(value)));
     }
     let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
-    Ok(axum::serve(listener, routes).with_graceful_shutdown(stop).await?)
+    let stop = stop.shared();
+    let serving = axum::serve(listener, routes.layer(axum::middleware::from_fn_with_state(durations, observe)))
+        .with_graceful_shutdown(stop.clone());
+    tokio::select! {
+        ended = serving => Ok(ended?),
+        () = stop.then(|()| tokio::time::sleep(GRACE)) => Ok(()),
+    }
+}
+
+/// Logs the route and never the address, which can hold a secret.
+async fn observe(State(durations): State<Durations>, request: Request, next: Next) -> Response {
+    let (began, method, route) =
+        (Instant::now(), request.method().clone(), request.extensions().get::<MatchedPath>().cloned());
+    let response = next.run(request).await;
+    let (status, seconds) = (response.status().as_u16(), began.elapsed().as_secs_f64());
+    durations.record(status, seconds);
+    tracing::debug!(%method, route = route.as_ref().map(MatchedPath::as_str), status, seconds, "answered");
+    response
 }
 
 async fn health(State(app): State<App>) -> (StatusCode, &'static str) {

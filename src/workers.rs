@@ -5,15 +5,24 @@ use std::time::Duration;
 use tokio::task::JoinSet;
 
 use crate::app::App;
-use crate::notify::Sender;
+use crate::notify::{Sender, webhooks};
 use crate::{grants, people, requests};
 
 const HOUSEKEEPING_INTERVAL: Duration = Duration::from_secs(5);
 const RESTART_PAUSE: Duration = Duration::from_secs(1);
 
 /// The workers stop when the set is dropped.
-pub fn start(app: &App) -> anyhow::Result<JoinSet<()>> {
+pub async fn start(app: &App) -> anyhow::Result<JoinSet<()>> {
     let mut workers = JoinSet::new();
+    webhooks::register(app).await?;
+    for webhook in &app.config.webhooks {
+        let (app, webhook) = (app.clone(), webhook.clone());
+        workers.spawn(async move {
+            loop {
+                pause_after("webhook", webhooks::run(&app, &webhook).await, RESTART_PAUSE).await;
+            }
+        });
+    }
     for cluster in app.clusters.iter() {
         let (app, cluster) = (app.clone(), cluster.clone());
         workers.spawn(async move {
@@ -43,6 +52,7 @@ pub fn start(app: &App) -> anyhow::Result<JoinSet<()>> {
 pub async fn housekeeping(app: &App) -> anyhow::Result<()> {
     requests::lapse_overdue(app).await?;
     requests::nudge_approvers(app).await?;
+    requests::send_digests(app).await?;
     requests::tell_of_lost_nodes(app).await?;
     requests::attachments::purge_unused(app).await?;
     crate::shares::keep_up(app).await?;

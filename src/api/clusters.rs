@@ -34,8 +34,8 @@ pub fn routes() -> Router<App> {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Before {
-    cursor: Option<i64>,
+pub struct Before {
+    pub cursor: Option<i64>,
 }
 
 async fn trail(Caller { app, actor }: Caller, Query(search): Query<TrailSearch>) -> Result<Json<Listing<Event>>> {

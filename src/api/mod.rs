@@ -1,5 +1,6 @@
 //! The JSON API. `docs/api.md` is its reference.
 
+mod account;
 mod approvers;
 mod body;
 mod calendar;
@@ -13,23 +14,29 @@ mod problem;
 mod reports;
 mod requests;
 mod shares;
+mod site;
 
-use axum::Router;
-use axum::extract::FromRequestParts;
-use axum::http::header::AUTHORIZATION;
+use axum::extract::{FromRequestParts, MatchedPath, State};
+use axum::http::Method;
+use axum::http::header::{AUTHORIZATION, CONTENT_TYPE};
 use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
+use axum::{Extension, Router};
 use problem::Problem;
 use serde::Deserialize;
 
-use crate::access::Actor;
+use crate::access::{Actor, require};
 use crate::app::App;
 use crate::error::Error;
+use crate::metrics::{self, Durations};
 use crate::people::secrets::{self, SecretKind};
 
 type Result<T> = std::result::Result<T, Problem>;
 
 pub fn routes() -> Router<App> {
     let routes = [
+        account::routes(),
+        site::routes(),
         people::routes(),
         shares::routes(),
         requests::routes(),
@@ -59,8 +66,29 @@ impl FromRequestParts<App> for Caller {
         let credentials = parts.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
         let (_, token) =
             credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).ok_or(Error::Unauthenticated)?;
-        Ok(Self { actor: secrets::actor(app, SecretKind::ApiToken, token.trim()).await?, app: app.clone() })
+        let actor = secrets::actor(app, SecretKind::ApiToken, token.trim()).await?;
+        let route = parts.extensions.get::<MatchedPath>().map_or("", MatchedPath::as_str);
+        let only_reads = parts.method.is_safe() || route.ends_with("preview") || route.ends_with("/job-check");
+        let revokes_itself = actor
+            .token
+            .is_some_and(|own| parts.method == Method::DELETE && parts.uri.path() == format!("/tokens/{}", own.id));
+        require(
+            only_reads || revokes_itself || actor.token.is_some_and(|own| !own.read_only),
+            "This token may only read.",
+        )?;
+        Ok(Self { actor, app: app.clone() })
     }
+}
+
+/// For the token of an admin or an auditor, unless the site has made it public.
+pub async fn metrics(State(app): State<App>, Extension(durations): Extension<Durations>, mut parts: Parts) -> Response {
+    let text = async {
+        if !app.config.site.public_metrics {
+            Caller::from_request_parts(&mut parts, &app).await?.actor.require_reads_all()?;
+        }
+        Ok::<_, Problem>(([(CONTENT_TYPE, metrics::MEDIA_TYPE)], metrics::render(&app, &durations).await?))
+    };
+    text.await.into_response()
 }
 
 /// The query of a list that is ordered by name.

@@ -1,4 +1,4 @@
-//! Users, groups and tokens.
+//! Users and groups.
 
 use axum::extract::Path;
 use axum::http::StatusCode;
@@ -11,25 +11,24 @@ use super::{Caller, Result, Search};
 use crate::access::SiteRole;
 use crate::app::App;
 use crate::people::groups::{self, GroupSummary};
-use crate::people::tokens;
+
 use crate::people::users::{self, User, UserInput};
 use crate::values::Listing;
 
 pub fn routes() -> Router<App> {
     Router::new()
-        .route("/me", get(me))
         .route("/users", get(list_users).post(add_user))
         .route("/users/{login}", get(user).patch(change_user))
         .route("/users/{login}/invite", post(invite))
-        .route("/tokens", get(list_tokens))
-        .route("/tokens/{id}", delete(revoke_token))
+        .route("/users/{login}/identity", delete(unlink))
         .route("/groups", get(list_groups).post(add_group))
         .route("/groups/{group}", get(group).patch(rename_group).delete(remove_group))
         .route("/groups/{group}/members/{login}", put(set_role).delete(remove_member))
 }
 
-fn present(user: User) -> Value {
+pub fn present(user: User) -> Value {
     let mut fields = json!(user.to_input());
+    fields["linked"] = user.is_linked.into();
     fields["admin"] = (user.site_role == SiteRole::Admin).into();
     fields
 }
@@ -41,10 +40,6 @@ fn with_role(input: UserInput, admin: Option<bool>) -> UserInput {
         Some(false) if input.site_role == SiteRole::Admin => UserInput { site_role: SiteRole::User, ..input },
         _ => input,
     }
-}
-
-async fn me(Caller { app, actor }: Caller) -> Result<Json<Value>> {
-    Ok(Json(present(users::get(&app, &actor, &actor.login).await?)))
 }
 
 async fn list_users(Caller { app, actor }: Caller, Query(search): Query<Search>) -> Result<Json<Listing<Value>>> {
@@ -71,12 +66,8 @@ async fn invite(Caller { app, actor }: Caller, Path(login): Path<String>) -> Res
     Ok(StatusCode::NO_CONTENT)
 }
 
-async fn list_tokens(Caller { app, actor }: Caller) -> Result<Json<Listing<tokens::Token>>> {
-    Ok(Json(Listing { items: tokens::list(&app, &actor).await?, next: None }))
-}
-
-async fn revoke_token(Caller { app, actor }: Caller, Path(id): Path<i64>) -> Result<StatusCode> {
-    tokens::revoke(&app, &actor, id).await?;
+async fn unlink(Caller { app, actor }: Caller, Path(login): Path<String>) -> Result<StatusCode> {
+    crate::people::directory::unlink(&app, &actor, &login).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

@@ -73,7 +73,10 @@ impl Entry {
         let request = self.request.map(|id| id.to_string()).unwrap_or_default();
         let words = text::words(&[&*self.signature, &request, &self.summary, &self.note].join(" "));
         sqlx::query!(
-            "INSERT INTO audit (at, kind, actor_id, request_id, revision, summary, note, words) VALUES ($1, $2, $3, $4, $5, $6, $7, array_to_tsvector($8))",
+            "WITH entry AS (INSERT INTO audit (at, kind, actor_id, request_id, revision, summary, note, words)
+                 VALUES ($1, $2, $3, $4, $5, $6, $7, array_to_tsvector($8)) RETURNING id, kind, request_id)
+             INSERT INTO webhook_outbox (webhook, event_id, due_at) SELECT name, id, $1 FROM entry, webhooks
+             WHERE request_id IS NOT NULL AND kind IN ('edit', 'decision', 'comment', 'outcome')",
             now,
             self.kind as _,
             self.actor as _,

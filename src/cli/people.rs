@@ -55,14 +55,21 @@ pub enum TokenCommand {
         /// What it is for, as shown on their account page
         #[arg(long, default_value = "command line")]
         label: String,
+        /// How many days it lasts
+        #[arg(long, default_value_t = tokens::USUAL_DAYS)]
+        days: u64,
+        /// It can read, and change nothing
+        #[arg(long)]
+        read_only: bool,
     },
 }
 
 impl TokenCommand {
     pub async fn run(self, settings: &Settings) -> anyhow::Result<()> {
-        let Self::Create { login, label } = self;
+        let Self::Create { login, label, days, read_only } = self;
+        let input = tokens::TokenInput { label, days: Some(crate::values::Typed::of(days)), read_only };
         let (app, _database) = settings.open(settings.listen).await?;
-        match tokens::create(&app, &Actor::console(app.zone()), &login, &label).await {
+        match tokens::create(&app, &Actor::console(app.zone()), &login, &input).await {
             Err(Error::NotFound) => bail!("nobody has the login {login}; add them with `berth user add`"),
             token => println!("{}", token?),
         }

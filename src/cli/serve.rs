@@ -1,6 +1,7 @@
 //! `berth serve` and `berth demo`.
 
 use anyhow::{Context, ensure};
+use futures_util::FutureExt;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -15,7 +16,11 @@ pub async fn serve(settings: &Settings) -> anyhow::Result<()> {
     let listener = bind(settings).await?;
     let (app, _database) = settings.open(listener.local_addr()?).await?;
     crate::grants::control::require_all_clusters(&app).await?;
-    if let Some(path) = links::offer_setup(&app).await? {
+    if !app.config.sign_in.local_passwords && crate::people::users::admin_count(&app.db).await? == 0 {
+        println!(
+            "There is no admin yet. Run `berth user add LOGIN --email ADDRESS --admin` with your cluster login, then sign in."
+        );
+    } else if let Some(path) = links::offer_setup(&app).await? {
         println!("There is no admin yet. Open this link within a day to become the first:");
         println!("  {}", app.config.site.link(&path));
     }
@@ -40,11 +45,15 @@ async fn bind(settings: &Settings) -> anyhow::Result<TcpListener> {
 }
 
 async fn run(listener: TcpListener, app: App, mode: Mode) -> anyhow::Result<()> {
-    let _workers = workers::start(&app)?;
+    let _workers = workers::start(&app).await?;
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let stop = async move {
         tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+        tracing::info!("stopping, once what is under way has finished");
     };
+    let stop = stop.shared();
+    let finish = stop.clone().then(|()| tokio::time::timeout(server::GRACE, app.under_way.write()));
     println!("Berth is at {}", app.config.site.link("/"));
-    server::serve(listener, app, mode, stop).await
+    let finish = finish.map(anyhow::Ok);
+    tokio::try_join!(server::serve(listener, app.clone(), mode, stop), finish).map(drop)
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use clap::Args;
+use sqlx::postgres::PgConnectOptions;
 use url::Url;
 
 use crate::app::App;
@@ -31,14 +32,16 @@ impl Settings {
     pub async fn open(&self, address: SocketAddr) -> anyhow::Result<(App, Option<Embedded>)> {
         let mut config = Config::load(self.config.as_deref())?;
         config.site.url.get_or_insert(local_url(address)?);
-        let (options, embedded) = match std::env::var("DATABASE_URL").ok().filter(|url| !url.is_empty()) {
-            Some(url) => (url.parse().context("DATABASE_URL must be like postgres://user:password@host/berth")?, None),
-            None => {
-                let embedded = Embedded::start(&self.data_folder()?, Lifetime::Kept).await?;
-                (embedded.options.clone(), Some(embedded))
-            }
-        };
+        let (options, embedded) = self.database().await?;
         Ok((App::new(db::open(options).await?, Clock::default(), config, scheduler::connect).await?, embedded))
+    }
+
+    pub async fn database(&self) -> anyhow::Result<(PgConnectOptions, Option<Embedded>)> {
+        if let Some(url) = std::env::var("DATABASE_URL").ok().filter(|url| !url.is_empty()) {
+            return Ok((url.parse().context("DATABASE_URL must be like postgres://user:password@host/berth")?, None));
+        }
+        let embedded = Embedded::start(&self.data_folder()?, Lifetime::Kept).await?;
+        Ok((embedded.options.clone(), Some(embedded)))
     }
 
     fn data_folder(&self) -> anyhow::Result<PathBuf> {

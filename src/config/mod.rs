@@ -1,7 +1,11 @@
 //! The settings in `berth.toml`.
 
 mod cluster;
+mod logo;
+mod secret;
+mod sign_in;
 mod ssh;
+mod webhook;
 
 use std::path::Path;
 
@@ -12,9 +16,13 @@ pub use cluster::{
 };
 use itertools::Itertools;
 use lettre::message::Mailbox;
+pub use logo::Logo;
+pub use secret::Secret;
 use serde::Deserialize;
+pub use sign_in::{Ldap, Mapping, Oidc, SignIn};
 pub use ssh::Ssh;
 use url::Url;
+pub use webhook::Webhook;
 
 use crate::policy::Policy;
 
@@ -22,7 +30,10 @@ use crate::policy::Policy;
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub site: Site,
+    pub sign_in: SignIn,
     pub mail: Option<Mail>,
+    #[serde(rename = "webhook")]
+    pub webhooks: Vec<Webhook>,
     #[serde(rename = "cluster")]
     pub clusters: Vec<ClusterSettings>,
     pub policy: Policy,
@@ -35,18 +46,21 @@ pub struct Site {
     /// Where people reach the portal. Unset, it is the address that Berth listens on.
     pub url: Option<Url>,
     pub time_zone: Tz,
+    pub logo: Option<Logo>,
+    /// Lets anyone read `/metrics`.
+    pub public_metrics: bool,
 }
 
 impl Default for Site {
     fn default() -> Self {
-        Self { name: "Research Computing".into(), url: None, time_zone: Tz::UTC }
+        Self { name: "Research Computing".into(), url: None, time_zone: Tz::UTC, logo: None, public_metrics: false }
     }
 }
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Mail {
-    pub url: String,
+    pub url: Secret,
     pub from: Mailbox,
 }
 
@@ -61,7 +75,17 @@ impl Config {
     }
 
     pub fn parse(text: &str) -> anyhow::Result<Self> {
-        let config: Self = toml::from_str(text)?;
+        // toml would quote the line, which can hold a secret.
+        let config: Self = toml::from_str(text).map_err(|error: toml::de::Error| {
+            let line =
+                text.bytes().take(error.span().map_or(0, |span| span.start)).filter(|byte| *byte == b'\n').count() + 1;
+            anyhow::anyhow!("line {line}: {}", error.message())
+        })?;
+        config.sign_in.check().context("in [sign_in]")?;
+        ensure!(config.webhooks.iter().map(|webhook| &webhook.name).all_unique(), "two webhooks have the same name");
+        for webhook in &config.webhooks {
+            webhook.check().with_context(|| format!("in the webhook {}", webhook.name))?;
+        }
         if let Some(url) = &config.site.url {
             ensure!(
                 matches!(url.scheme(), "http" | "https") && url.path() == "/",

@@ -1,7 +1,9 @@
 //! The connection pool, its migrations, and the embedded PostgreSQL.
 
+pub mod backup;
 mod binaries;
 mod embedded;
+mod lease;
 mod signals;
 
 use std::time::Duration;
@@ -10,13 +12,41 @@ use anyhow::Context;
 pub use embedded::{Embedded, Lifetime};
 pub use signals::{Signals, signal};
 use sqlx::PgPool;
+use sqlx::migrate::{MigrateError, Migrator};
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 
 const MAX_CONNECTIONS: u32 = 10;
 
+static MIGRATOR: Migrator = sqlx::migrate!();
+
 /// Connects and brings the schema up to date.
 pub async fn open(options: PgConnectOptions) -> anyhow::Result<PgPool> {
-    let pool = PgPoolOptions::new()
+    let pool = connect(options).await?;
+    match MIGRATOR.run(&pool).await {
+        Err(MigrateError::VersionMissing(_)) => {
+            anyhow::bail!(
+                "a newer Berth has used this database, and this one could damage it. Run that version, or restore a backup from before the upgrade"
+            )
+        }
+        outcome => outcome.map(|()| pool).context("cannot migrate the database"),
+    }
+}
+
+/// Connects to a database that has Berth's data, and leaves its schema as it is.
+pub async fn open_existing(options: PgConnectOptions) -> anyhow::Result<PgPool> {
+    let pool = connect(options).await?;
+    let used = sqlx::raw_sql("SELECT FROM users LIMIT 1").fetch_all(&pool).await;
+    anyhow::ensure!(
+        used.is_ok_and(|users| !users.is_empty()),
+        "this database has no users. Check BERTH_DATA and DATABASE_URL"
+    );
+    Ok(pool)
+}
+
+pub async fn connect(options: PgConnectOptions) -> anyhow::Result<PgPool> {
+    // A process that freezes in a transaction must not keep the others from its rows.
+    let options = options.options([("idle_in_transaction_session_timeout", "60s")]);
+    PgPoolOptions::new()
         .max_connections(MAX_CONNECTIONS)
         .acquire_timeout(Duration::from_secs(10))
         .test_before_acquire(false)
@@ -31,9 +61,7 @@ pub async fn open(options: PgConnectOptions) -> anyhow::Result<PgPool> {
         })
         .connect_with(options)
         .await
-        .context("cannot connect to PostgreSQL")?;
-    sqlx::migrate!().run(&pool).await.context("cannot migrate the database")?;
-    Ok(pool)
+        .context("cannot connect to PostgreSQL")
 }
 
 pub async fn answers(pool: &PgPool) -> bool {

@@ -259,6 +259,13 @@ pub async fn set_paused(app: &App, actor: &Actor, name: &str, paused: bool) -> R
     Ok(tx.commit().await?)
 }
 
+/// The schedulers may have moved on since the backup, so an admin looks first.
+pub async fn pause_after_restore(db: &mut PgConnection, now: Time) -> Result<()> {
+    sqlx::query!("UPDATE clusters SET paused = true").execute(&mut *db).await?;
+    Entry::new(crate::audit::EntryKind::Change, "restored a backup, and paused all writes").write(db, now).await?;
+    Ok(super::wake_all(db).await?)
+}
+
 /// Reads the cluster again now, and retries what failed.
 pub async fn check_now(app: &App, actor: &Actor, name: &str) -> Result<()> {
     actor.require_admin()?;

@@ -11,7 +11,7 @@ use crate::app::{App, Cluster};
 use crate::db::Signals;
 use crate::error::Result;
 
-const LOCK_RETRY: Duration = Duration::from_secs(2);
+const LOCK_RETRY: Duration = Duration::from_secs(1);
 /// However often pages ask for a fresh queue, the scheduler is read at most this often.
 const SURVEY_SPACING: Duration = Duration::from_secs(2);
 /// After a slow read it is left alone for this many times as long.
@@ -20,14 +20,19 @@ const REST_PER_READ: u32 = 5;
 /// Waits to become the cluster's one writer, then keeps it in line. Returns only when the database is lost.
 pub async fn run(app: &App, cluster: &Cluster) -> anyhow::Result<()> {
     let mut signals = Signals::listen(&app.db).await?;
-    while !signals.try_lock(&format!("berth cluster {}", cluster.name())).await? {
+    let lease = loop {
+        if let Some(lease) = signals.try_lock(&format!("berth cluster {}", cluster.name())).await? {
+            break lease;
+        }
         let drain = async { while signals.next().await.is_ok() {} };
         anyhow::ensure!(tokio::time::timeout(LOCK_RETRY, drain).await.is_err(), "lost the database");
-    }
+    };
+    tracing::info!(cluster = cluster.name(), "this process is now the cluster's writer");
+
     let lanes = Lane::ALL.map(|lane| (lane, watch::Sender::new(())));
     let listen = async {
         loop {
-            let topic = signals.next().await?;
+            let topic = signals.next_holding(&lease).await?;
             let woken = lanes.iter().filter(|(lane, _)| topic == EVERYTHING || topic == lane.topic(cluster.name()));
             woken.for_each(|(_, wake)| wake.send_replace(()));
         }
@@ -36,7 +41,7 @@ pub async fn run(app: &App, cluster: &Cluster) -> anyhow::Result<()> {
     // Losing the connection loses the lock. That drops the lanes, and with them any command still running.
     tokio::select! {
         lost = listen => lost,
-        lost = work => lost.map(drop),
+        lost = lease.guard(work) => lost.map(drop),
     }
 }
 

@@ -132,7 +132,7 @@ impl<'a> Worker<'a> {
 
     async fn run_step(&self, planned: &Planned, ledger: &mut Ledger<'_>, facts: &Facts) -> Result<bool> {
         let command = self.cluster.scheduler.command(&planned.step, facts);
-        let mut grants = BTreeSet::new();
+        let (_finishes, mut grants) = (self.app.under_way.read().await, BTreeSet::new());
         update(&mut ledger.records, &planned.keys, |record| {
             (record.sent, record.delivered_at) = (Some(record.wanted.clone()), None);
             grants.extend(record.grants.iter().copied());

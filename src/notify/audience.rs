@@ -4,7 +4,7 @@ use chrono_tz::Tz;
 use sqlx::PgConnection;
 
 use super::invitation::{self, Issued};
-use super::{Letter, enqueue};
+use super::{Letter, Sort, enqueue};
 use crate::error::Result;
 use crate::values::{RequestId, Terms, Time, UserId};
 
@@ -29,6 +29,7 @@ pub struct Notice {
     pub except: Vec<UserId>,
     pub also: Vec<UserId>,
     pub invites: bool,
+    pub sort: Sort,
 }
 
 pub async fn admins(db: &mut PgConnection) -> Result<Vec<UserId>> {
@@ -38,6 +39,10 @@ pub async fn admins(db: &mut PgConnection) -> Result<Vec<UserId>> {
 impl Notice {
     pub fn new(headline: &str, lead: impl Into<String>) -> Self {
         Self { headline: headline.into(), lead: lead.into(), ..Self::default() }
+    }
+
+    pub fn of_sort(self, sort: Sort) -> Self {
+        Self { sort, ..self }
     }
 
     pub fn quoting(self, quote: &str) -> Self {
@@ -109,6 +114,7 @@ WHERE request_id = r.id AND kind = 'reservation' AND r.state = 'approved') AS "b
             link_label: format!("Open request #{id}"),
             link_path: format!("/requests/{id}"),
             link_is_secret: false,
+            sort: self.sort,
             thread: Some(id),
             invitation: None,
         };

@@ -1,4 +1,4 @@
-//! Mail. It is written to the outbox in the transaction that causes it, and sent later.
+//! Mail and webhooks. Each is written to an outbox in the transaction that causes it, and sent later.
 
 mod audience;
 mod invitation;
@@ -7,9 +7,10 @@ mod outbox;
 mod sender;
 
 mod share_notice;
+pub mod webhooks;
 
 pub use audience::{Audience, Notice, admins};
 pub use invitation::{empty_calendar, uid};
-pub use outbox::{Letter, MailHealth, Stored, enqueue, health, list, retry_now};
+pub use outbox::{Letter, MailHealth, Sort, Stored, enqueue, health, list, retry_now};
 pub use sender::Sender;
 pub use share_notice::ShareNotice;

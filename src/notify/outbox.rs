@@ -23,21 +23,35 @@ pub struct Letter {
     pub link_path: String,
     /// The link signs its reader in, so it is wiped from the outbox once sent.
     pub link_is_secret: bool,
+    #[serde(skip)]
+    pub sort: Sort,
     pub thread: Option<RequestId>,
     pub invitation: Option<super::invitation::Invitation>,
 }
 
-/// One copy for each of `to` who is active, however often they are listed.
+/// Which of a person's preferences can hold a letter back.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Sort {
+    #[default]
+    Needed,
+    Progress,
+    /// It asks for a decision that can wait for the digest.
+    ForDigest,
+}
+
+/// One copy for each of `to` who is active and wants it, however often they are listed.
 pub async fn enqueue(db: &mut PgConnection, now: Time, to: &[UserId], letter: &Letter) -> Result<()> {
     if to.is_empty() {
         return Ok(());
     }
     sqlx::query!(
         "INSERT INTO outbox (created_at, due_at, name, email, letter)
-         SELECT $1, $1, name, email, $2 FROM users WHERE id = ANY($3) AND active",
+         SELECT $1, $1, name, email, $2 FROM users WHERE id = ANY($3) AND active AND (mail_progress OR NOT $4) AND (digest_at IS NULL OR NOT $5)",
         now,
         Json(letter) as _,
         to as _,
+        letter.sort == Sort::Progress,
+        letter.sort == Sort::ForDigest,
     )
     .execute(&mut *db)
     .await?;
@@ -59,6 +73,10 @@ pub struct Stored {
 /// Newest first. Not for auditors: unsent mail holds links that sign people in.
 pub async fn list(db: &PgPool, actor: &Actor, before: Option<i64>) -> Result<Listing<Stored>> {
     actor.require_admin()?;
+    crate::access::require(
+        actor.token.is_none_or(|token| !token.read_only),
+        "Unsent mail holds links that sign people in, so a read-only token cannot see it.",
+    )?;
     let mail = sqlx::query_as!(
         Stored,
         "SELECT id, created_at, name, email, letter, error, due_at, sent_at FROM outbox
@@ -91,6 +109,9 @@ pub async fn health(db: &PgPool, actor: &Actor) -> Result<MailHealth> {
 
 pub async fn retry_now(db: &PgPool, actor: &Actor, now: Time) -> Result<()> {
     actor.require_admin()?;
-    sqlx::query!("UPDATE outbox SET due_at = $1 WHERE sent_at IS NULL AND error IS NOT NULL", now).execute(db).await?;
+    sqlx::query!(
+        "WITH hooks AS (UPDATE webhook_outbox SET due_at = $1 WHERE error IS NOT NULL) UPDATE outbox SET due_at = $1 WHERE sent_at IS NULL AND error IS NOT NULL",
+        now
+    ).execute(db).await?;
     Ok(db::signal(db, TOPIC).await?)
 }

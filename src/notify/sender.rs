@@ -12,10 +12,15 @@ use crate::app::App;
 use crate::config::Mail;
 use crate::db::Signals;
 
-const SEND_TIMEOUT: Duration = Duration::from_secs(20);
+pub(super) const SEND_TIMEOUT: Duration = Duration::from_secs(20);
 /// Another process takes over a letter whose sender has been silent for this long.
-const LEASE: TimeDelta = TimeDelta::seconds(60);
+pub(super) const LEASE: TimeDelta = TimeDelta::seconds(60);
 const POLL: Duration = Duration::from_secs(5);
+
+/// 5 s, doubling to about 40 minutes.
+pub(super) fn retry_delay(attempts: i32) -> TimeDelta {
+    TimeDelta::seconds(5 << (attempts - 1).min(9))
+}
 
 pub struct Sender {
     app: App,
@@ -25,9 +30,16 @@ pub struct Sender {
 
 impl Sender {
     pub fn new(app: &App, mail: &Mail) -> anyhow::Result<Self> {
-        let transport = AsyncSmtpTransport::<Tokio1Executor>::from_url(&mail.url).context(
+        let transport = AsyncSmtpTransport::<Tokio1Executor>::from_url(mail.url.reveal()).ok().context(
             "mail.url must be like smtp://host:25, smtp://user:password@host:587?tls=required or smtps://host",
         )?;
+        let url: url::Url = mail.url.reveal().parse()?;
+        let is_encrypted =
+            url.scheme() == "smtps" || url.query_pairs().any(|(key, value)| key == "tls" && value == "required");
+        anyhow::ensure!(
+            url.password().is_none() || is_encrypted,
+            "mail.url has a password, so it needs smtps:// or ?tls=required"
+        );
         Ok(Self { app: app.clone(), from: mail.from.clone(), transport: transport.build() })
     }
 
@@ -61,7 +73,7 @@ impl Sender {
 
     /// Tries the letter that has been due longest, and says whether there was one.
     async fn send_next(&self) -> anyhow::Result<bool> {
-        let (db, now) = (&self.app.db, self.app.now());
+        let (_finishes, db, now) = (self.app.under_way.read().await, &self.app.db, self.app.now());
         let claimed = sqlx::query!(
             "UPDATE outbox SET due_at = $2, attempts = attempts + 1
              WHERE id = (SELECT id FROM outbox WHERE sent_at IS NULL AND due_at <= $1
@@ -94,8 +106,7 @@ impl Sender {
             }
             Err(error) => {
                 tracing::warn!(mail = mail.id, "cannot send mail: {error}");
-                // 5 s, doubling to about 40 minutes.
-                let due_at = self.app.now() + TimeDelta::seconds(5 << (mail.attempts - 1).min(9));
+                let due_at = self.app.now() + retry_delay(mail.attempts);
                 sqlx::query!(
                     "UPDATE outbox SET due_at = $2, error = $3 WHERE id = $1",
                     mail.id,

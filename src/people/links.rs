@@ -23,6 +23,13 @@ fn spent() -> Error {
     Error::forbidden("This link has been used or has expired.")
 }
 
+pub(super) fn require_local_passwords(app: &App) -> Result<()> {
+    crate::access::require(
+        app.config.sign_in.local_passwords,
+        "This site has no passwords of its own. People sign in through its directory.",
+    )
+}
+
 /// Makes a link and mails it. `inviter` is `None` for a reset. Gives the link's path.
 pub(super) async fn send_password_link(
     db: &mut PgConnection,
@@ -68,6 +75,10 @@ pub async fn invite_again(app: &App, actor: &Actor, login: &str) -> Result<()> {
     if !user.active {
         return Err(Error::conflict("This person is deactivated. Activate them first."));
     }
+    require_local_passwords(app)?;
+    if user.is_linked {
+        return Err(Error::conflict("They sign in through the directory, and have no password here."));
+    }
     send_password_link(&mut tx, app, user.id, &user.login, Some(actor)).await?;
     Entry::change(actor, format!("sent {} a link to choose a password", user.login)).write(&mut tx, app.now()).await?;
     Ok(tx.commit().await?)
@@ -75,13 +86,14 @@ pub async fn invite_again(app: &App, actor: &Actor, login: &str) -> Result<()> {
 
 /// Answers the same whether or not anyone has this login or address.
 pub async fn request_reset(app: &App, login_or_email: &str) -> Result<()> {
+    require_local_passwords(app)?;
     let who = login_or_email.trim().to_lowercase();
     if who.is_empty() {
         return Err(Error::invalid("login", "Enter your login or your email address."));
     }
     let mut tx = app.db.begin().await?;
     let users = sqlx::query!(
-        "SELECT id, login FROM users u WHERE active AND (login = $1 OR lower(email) = $1)
+        "SELECT id, login FROM users u WHERE active AND (login = $1 OR lower(email) = $1) AND NOT EXISTS (SELECT FROM identities WHERE user_id = u.id)
            AND NOT EXISTS (SELECT FROM secrets WHERE user_id = u.id AND label = 'reset' AND kind = 'password_link' AND created_at > $2)",
         who,
         app.now() - RESET_SPACING,
@@ -94,6 +106,7 @@ pub async fn request_reset(app: &App, login_or_email: &str) -> Result<()> {
 
 /// The login that a password link is for.
 pub async fn password_link_holder(app: &App, secret: &str) -> Result<String> {
+    require_local_passwords(app)?;
     Ok(secrets::actor(app, SecretKind::PasswordLink, secret)
         .await
         .map_err(|error| if matches!(error, Error::Unauthenticated) { spent() } else { error })?
@@ -132,6 +145,7 @@ pub async fn offer_setup(app: &App) -> Result<Option<String>> {
 }
 
 pub async fn check_setup_link(app: &App, secret: &str) -> Result<()> {
+    require_local_passwords(app)?;
     require_setup_open(&app.db, app, secret).await
 }
 

@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 use sha2::{Digest, Sha256};
 use sqlx::{PgConnection, PgExecutor};
 
-use crate::access::{Actor, Approver, GroupRole, Mandate};
+use crate::access::{Actor, Approver, Credential, GroupRole, Mandate};
 use crate::app::App;
 use crate::error::{Error, Result};
 use crate::values::{GroupId, Time, UserId};
@@ -76,21 +76,34 @@ pub(super) async fn revoke_all(db: &mut PgConnection, user: UserId, kinds: &[Sec
 
 /// The person whom a session cookie or API token stands for, with their roles as they are now.
 pub async fn actor(app: &App, kind: SecretKind, secret: &str) -> Result<Actor> {
+    load_actor(app, kind, Some(hash(secret)), None).await
+}
+
+/// For work that Berth does on someone's behalf.
+pub async fn actor_of(app: &App, user: UserId) -> Result<Actor> {
+    load_actor(app, SecretKind::Session, None, Some(user)).await
+}
+
+async fn load_actor(app: &App, kind: SecretKind, hash: Option<Vec<u8>>, user: Option<UserId>) -> Result<Actor> {
     let user = sqlx::query!(
-        r#"SELECT u.id, u.login, u.name, u.site_role, u.time_zone, m.groups AS "groups: Vec<GroupId>", m.roles AS "roles: Vec<GroupRole>",
+        r#"SELECT s.id AS "secret?", s.expires_at, s.is_read_only AS "is_read_only?", u.id AS "id!: UserId", u.login, u.name, u.site_role, u.time_zone, m.groups AS "groups: Vec<GroupId>", m.roles AS "roles: Vec<GroupRole>",
                   (SELECT jsonb_agg(jsonb_build_object('id', a.id, 'login', a.login, 'name', a.name, 'site_role', a.site_role, 'groups',
                                     ARRAY(SELECT jsonb_build_array(group_id, role) FROM group_members WHERE user_id = a.id)))
                    FROM stand_ins i JOIN users a ON a.id = i.approver_id AND a.active
                    WHERE i.stand_in_id = u.id AND i.starts_at <= $3 AND $3 < i.ends_at AND u.site_role <> 'auditor'
                   ) AS "away: sqlx::types::Json<Vec<Approver>>"
-           FROM secrets s JOIN users u ON u.id = s.user_id,
+           FROM (SELECT id, user_id, expires_at, is_read_only FROM secrets WHERE hash = $1 AND kind = $2 AND (expires_at IS NULL OR expires_at > $3)
+                 UNION ALL SELECT NULL, $4, NULL, NULL WHERE $4::bigint IS NOT NULL) s JOIN users u ON u.id = s.user_id,
                 LATERAL (SELECT array_agg(group_id) AS groups, array_agg(role) AS roles FROM group_members WHERE user_id = u.id) m
-           WHERE s.hash = $1 AND s.kind = $2 AND (s.expires_at IS NULL OR s.expires_at > $3) AND u.active"#,
-        hash(secret),
+           WHERE u.active"#,
+        hash,
         kind as _,
         app.now(),
+        user as _,
     );
     let user = user.fetch_optional(&app.db).await?.ok_or(Error::Unauthenticated)?;
+    let token = user.secret.zip(user.expires_at).filter(|_| kind == SecretKind::ApiToken);
+    let token = token.map(|(id, expires_at)| Credential { id, expires_at, read_only: user.is_read_only == Some(true) });
     let groups = user.groups.into_iter().flatten().zip(user.roles.into_iter().flatten()).collect();
     let own =
         Approver { id: user.id, login: user.login.to_string(), name: user.name, site_role: user.site_role, groups };
@@ -110,6 +123,7 @@ pub async fn actor(app: &App, kind: SecretKind, secret: &str) -> Result<Actor> {
         site_role,
         groups,
         mandates,
+        token,
         zone: user.time_zone.and_then(|zone| zone.parse().ok()).unwrap_or(app.zone()),
     })
 }

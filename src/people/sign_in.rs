@@ -3,22 +3,35 @@
 use chrono::TimeDelta;
 use sqlx::{PgConnection, PgExecutor};
 
+use super::directory::{self, Identity, ldap};
 use super::passwords;
 use super::secrets::{self, SecretKind};
 use crate::access::Actor;
 use crate::app::App;
 use crate::audit::{Entry, EntryKind};
 use crate::error::{Error, Result};
-use crate::values::{UserId, time};
+use crate::values::{Name, UserId, time};
 
 pub const SESSION_LIFETIME: TimeDelta = TimeDelta::days(14);
 const FREE_ATTEMPTS: i32 = 5;
+const WRONG: &str = "The login or the password is wrong.";
 
 /// Gives the secret for the session cookie.
 pub async fn sign_in(app: &App, login: &str, password: &str) -> Result<String> {
-    let user = authenticate(app, &login.trim().to_lowercase(), password).await?;
-    let user = user.ok_or_else(|| Error::invalid("password", "The login or the password is wrong."))?;
+    let login = login.trim().to_lowercase();
+    let mut user = authenticate(app, &login, password).await?;
+    if let Some(settings) = app.config.sign_in.ldap.as_ref().filter(|_| user.is_none())
+        && let Some(identity) = ldap::authenticate(settings, &login, password).await?
+    {
+        forget_attempts(&app.db, &login).await?;
+        user = Some(directory::admit(app, &identity).await?);
+    }
+    let user = user.ok_or_else(|| Error::invalid("password", WRONG))?;
     start_session(&app.db, app, user).await
+}
+
+pub async fn by_directory(app: &App, identity: &Identity) -> Result<String> {
+    start_session(&app.db, app, directory::admit(app, identity).await?).await
 }
 
 pub async fn start_session(db: impl PgExecutor<'_>, app: &App, user: UserId) -> Result<String> {
@@ -26,7 +39,14 @@ pub async fn start_session(db: impl PgExecutor<'_>, app: &App, user: UserId) -> 
 }
 
 async fn authenticate(app: &App, login: &str, password: &str) -> Result<Option<UserId>> {
+    // Only these can be anyone's. LDAP would take other spellings for the same login, and each would get its own attempts.
+    if Name::parse(login).is_err() {
+        return Err(Error::invalid("password", WRONG));
+    }
     count_attempt(app, login).await?;
+    if !app.config.sign_in.local_passwords {
+        return Ok(None);
+    }
     let user = sqlx::query!("SELECT id, password_hash FROM users WHERE login = $1 AND active", login)
         .fetch_optional(&app.db)
         .await?;

@@ -1,6 +1,5 @@
 //! User accounts.
 
-use chrono_tz::Tz;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sqlx::{PgConnection, PgExecutor};
@@ -23,8 +22,9 @@ pub struct User {
     pub email: String,
     pub site_role: SiteRole,
     pub active: bool,
-    pub time_zone: Option<String>,
     pub has_password: bool,
+    /// A directory lets them in, and no local password does.
+    pub is_linked: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -129,7 +129,7 @@ impl NewUser {
     }
 }
 
-/// With no password, they are invited by mail, and the path of their link is given too.
+/// With no password, they are invited by mail to choose one, and the path of their link is given too.
 pub async fn create(
     app: &App,
     actor: &Actor,
@@ -137,11 +137,15 @@ pub async fn create(
     password: Option<&str>,
 ) -> Result<(User, Option<String>)> {
     actor.require_admin()?;
+    if password.is_some() {
+        links::require_local_passwords(app)?;
+    }
     let new = NewUser::check(input, password).await?;
     let mut tx = app.db.begin().await?;
     let id = new.insert(&mut tx, app, actor).await?;
     let link = match password {
         Some(_) => None,
+        None if !app.config.sign_in.local_passwords => None,
         None => Some(links::send_password_link(&mut tx, app, id, &new.login, Some(actor)).await?),
     };
     let user = find(&mut tx, &new.login).await?;
@@ -213,18 +217,7 @@ pub async fn update(
     Ok(user)
 }
 
-/// `None` goes back to the site's zone.
-pub async fn set_time_zone(app: &App, actor: &Actor, zone: Option<&str>) -> Result<()> {
-    let zone = zone.map(|zone| zone.trim().parse::<Tz>()).transpose();
-    let zone =
-        zone.map_err(|_| Error::invalid("time_zone", "Enter a zone's name, like Europe/Zurich or America/Chicago."))?;
-    sqlx::query!("UPDATE users SET time_zone = $2 WHERE id = $1", actor.id.0, zone.map(|zone| zone.name()))
-        .execute(&app.db)
-        .await?;
-    Ok(())
-}
-
-pub(super) async fn admin_count(db: impl PgExecutor<'_>) -> Result<i64> {
+pub async fn admin_count(db: impl PgExecutor<'_>) -> Result<i64> {
     Ok(sqlx::query_scalar!(r#"SELECT count(*) AS "count!" FROM users WHERE site_role = 'admin' AND active"#)
         .fetch_one(db)
         .await?)
@@ -233,7 +226,8 @@ pub(super) async fn admin_count(db: impl PgExecutor<'_>) -> Result<i64> {
 pub(super) async fn find(db: &mut PgConnection, login: &str) -> Result<User> {
     let user = sqlx::query_as!(
         User,
-        r#"SELECT id, login, cluster_login, name, email, site_role, active, time_zone, password_hash IS NOT NULL AS "has_password!"
+        r#"SELECT id, login, cluster_login, name, email, site_role, active, password_hash IS NOT NULL AS "has_password!",
+                  EXISTS (SELECT FROM identities WHERE user_id = users.id) AS "is_linked!"
            FROM users WHERE login = $1"#,
         login.trim().to_lowercase(),
     );
@@ -252,7 +246,8 @@ pub async fn list(app: &App, actor: &Actor, search: &str, cursor: &str) -> Resul
     actor.require_reads_all()?;
     let users = sqlx::query_as!(
         User,
-        r#"SELECT id, login, cluster_login, name, email, site_role, active, time_zone, password_hash IS NOT NULL AS "has_password!"
+        r#"SELECT id, login, cluster_login, name, email, site_role, active, password_hash IS NOT NULL AS "has_password!",
+                  EXISTS (SELECT FROM identities WHERE user_id = users.id) AS "is_linked!"
            FROM users WHERE login > $1 AND strpos(folded, $2) > 0 ORDER BY login LIMIT $3"#,
         cursor,
         search.trim().to_lowercase(),

@@ -32,8 +32,16 @@ pub async fn comment(app: &App, actor: &Actor, id: RequestId, words: &str) -> Re
     let words = text::required(text::paragraphs(words), "Write a comment first.")
         .map_err(|message| Error::invalid("text", message))?;
     Entry::new(EntryKind::Comment, "commented").by(actor).on(id).note(&words).write(&mut tx, now).await?;
-    tell(&mut tx, app, actor, &request, Notice::new("Comment", format!("{} commented.", actor.name)).quoting(&words))
-        .await?;
+    tell(
+        &mut tx,
+        app,
+        actor,
+        &request,
+        Notice::new("Comment", format!("{} commented.", actor.name))
+            .of_sort(crate::notify::Sort::Progress)
+            .quoting(&words),
+    )
+    .await?;
     Ok(tx.commit().await?)
 }
 

@@ -67,7 +67,10 @@ pub async fn approve(
     if let Some(next) = request.waits_on() {
         let told = steps::ask_deciders(&mut tx, app, &request, &lead).await?;
         let headline = if mandate.office.is_supervisor() { "Supervisor approved" } else { "One step further" };
-        let notice = Notice::new(headline, lead).quoting(&note).closing(format!("Next, {} decides.", next.noun()));
+        let notice = Notice::new(headline, lead)
+            .of_sort(crate::notify::Sort::Progress)
+            .quoting(&note)
+            .closing(format!("Next, {} decides.", next.noun()));
         notice
             .except(told.into_iter().chain(actor.user_id()))
             .send(&mut tx, app.now(), app.zone(), id, &[Audience::Requesters])

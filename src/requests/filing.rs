@@ -304,7 +304,10 @@ async fn submit(
     } else {
         "You will get a mail when it is decided."
     };
-    let receipt = Notice::new(request.standing(), lead).quoting(&request.reason).closing(closing);
+    let receipt = Notice::new(request.standing(), lead)
+        .of_sort(crate::notify::Sort::Progress)
+        .quoting(&request.reason)
+        .closing(closing);
     receipt.except(deciders).send(db, now, app.zone(), id, &[Audience::Requesters]).await?;
     Ok(request)
 }

@@ -83,7 +83,11 @@ pub async fn ask_deciders(db: &mut PgConnection, app: &App, request: &Request, l
     .await?;
     let people = holders.iter().map(|holder| holder.id).collect_vec();
     let notice = Notice::new("Please decide", format!("{lead} It waits for your decision.")).quoting(&request.reason);
-    notice.also(people.clone()).send(db, now, app.zone(), request.id, &[]).await?;
+    notice
+        .of_sort(waiting::sort_of_mail(request, now))
+        .also(people.clone())
+        .send(db, now, app.zone(), request.id, &[])
+        .await?;
     Ok(people)
 }
 

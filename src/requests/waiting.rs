@@ -6,7 +6,7 @@ use super::{Request, request, steps, storing};
 use crate::app::App;
 use crate::audit::{Entry, EntryKind};
 use crate::error::Result;
-use crate::notify::{Audience, Notice};
+use crate::notify::{Audience, Notice, Sort};
 use crate::values::{RequestId, RequestState, Terms, Time, Window, time};
 use sqlx::PgConnection;
 use sqlx::types::Json;
@@ -14,11 +14,21 @@ use sqlx::types::Json;
 /// However urgent a request is, its approver gets this long.
 const SHORTEST_WAIT: TimeDelta = TimeDelta::hours(1);
 
+/// A request that is needed sooner than this is not left to a daily digest.
+const DIGEST_NOTICE: TimeDelta = TimeDelta::days(2);
+
+fn needed_at(request: &Request, since: Time) -> Time {
+    request.terms().map_or(time::NEVER, |terms| terms.starts_at.filter(|start| *start > since).unwrap_or(terms.ends_at))
+}
+
+/// Of the mail that asks for a decision on it.
+pub(super) fn sort_of_mail(request: &Request, now: Time) -> Sort {
+    if needed_at(request, now) - now < DIGEST_NOTICE { Sort::Needed } else { Sort::ForDigest }
+}
+
 /// After the site's time, or sooner for what is needed sooner: with a quarter of the time to its start left.
 fn escalation(app: &App, request: &Request, since: Time) -> Time {
-    let needed_at = request
-        .terms()
-        .map_or(time::NEVER, |terms| terms.starts_at.filter(|start| *start > since).unwrap_or(terms.ends_at));
+    let needed_at = needed_at(request, since);
     app.config
         .policy
         .escalate_after
@@ -81,7 +91,7 @@ pub async fn nudge_approvers(app: &App) -> Result<()> {
             };
             (Notice::new("Stuck", lead).closing(way_on), &[Audience::Admins][..])
         } else {
-            (Notice::new("Reminder", lead), &[][..])
+            (Notice::new("Reminder", lead).of_sort(sort_of_mail(&request, now)), &[][..])
         };
         let deciders = steps::decider_ids(&mut tx, app, &request).await?;
         notice.quoting(&request.reason).also(deciders).send(&mut tx, now, app.zone(), due.id, audience).await?;

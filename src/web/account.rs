@@ -1,4 +1,4 @@
-//! One's own account: time zone, password, sign-ins and API tokens.
+//! One's own account: preferences, password, sign-ins and API tokens.
 
 use askama::Template;
 use axum::Router;
@@ -12,14 +12,16 @@ use super::frame::{Reply, go};
 use super::parts::{Lines, Times};
 use super::session::{self, Visit};
 use crate::app::App;
+use crate::people::preferences::{self, Preferences};
 use crate::people::sign_in;
-use crate::people::tokens::{self, Token};
+use crate::people::tokens::{self, Token, TokenInput};
 use crate::people::users::{self, User};
+use crate::values::Typed;
 
 pub fn routes() -> Router<App> {
     Router::new()
         .route("/account", get(async |visit| show(visit, Form::default(), None).await))
-        .route("/account/time-zone", post(set_time_zone))
+        .route("/account/preferences", post(set_preferences))
         .route("/account/password", post(change_password))
         .route("/account/sign-out", post(sign_out_everywhere))
         .route("/account/tokens", post(create_token))
@@ -32,6 +34,8 @@ struct Account<'a> {
     form: &'a Form,
     times: Times,
     user: User,
+    is_approver: bool,
+    has_password: bool,
     zones: Vec<Choice>,
     tokens: Vec<Token>,
     new_token: Option<String>,
@@ -40,17 +44,35 @@ struct Account<'a> {
 async fn show(visit: Visit, mut form: Form, new_token: Option<String>) -> Reply {
     let Visit { app, actor } = &visit;
     let user = users::get(app, actor, &actor.login).await?;
-    form.set_default("time_zone", user.time_zone.as_ref());
+    if !form.has("time_zone") {
+        form = form.or(Form::of(preferences::get(app, actor).await?));
+    }
+    form.set_default("days", Some(tokens::USUAL_DAYS));
+    let (is_approver, has_password) = (actor.is_approver(), app.config.sign_in.local_passwords && !user.is_linked);
     let zones = chrono_tz::TZ_VARIANTS.iter().map(Choice::plain);
     let zones = [Choice::new("", format!("The site's: {}", app.zone()))].into_iter().chain(zones).collect();
     form.page(
         "Your account",
-        Account { form: &form, times: visit.times(), user, zones, tokens: tokens::list(app, actor).await?, new_token },
+        Account {
+            form: &form,
+            times: visit.times(),
+            user,
+            is_approver,
+            has_password,
+            zones,
+            tokens: tokens::list(app, actor).await?,
+            new_token,
+        },
     )
 }
 
-async fn set_time_zone(visit: Visit, form: Form) -> Reply {
-    match users::set_time_zone(&visit.app, &visit.actor, form.given("time_zone").as_deref()).await {
+async fn set_preferences(visit: Visit, form: Form) -> Reply {
+    let new = Preferences {
+        time_zone: form.given("time_zone"),
+        mail_progress: form.has("mail_progress"),
+        mail_digest: form.has("mail_digest"),
+    };
+    match preferences::set(&visit.app, &visit.actor, |_| Ok(new)).await {
         Ok(()) => go("/account?done=saved"),
         Err(error) => show(visit, form.refused(error)?, None).await,
     }
@@ -69,7 +91,12 @@ async fn sign_out_everywhere(Visit { app, actor }: Visit) -> Reply {
 }
 
 async fn create_token(visit: Visit, form: Form) -> Reply {
-    match tokens::create(&visit.app, &visit.actor, &visit.actor.login, form.get("label")).await {
+    let input = TokenInput {
+        label: form.get("label").into(),
+        days: form.given("days").map(Typed),
+        read_only: form.has("read_only"),
+    };
+    match tokens::create(&visit.app, &visit.actor, &visit.actor.login, &input).await {
         Ok(token) => show(visit, Form::default(), Some(token)).await,
         Err(error) => show(visit, form.refused(error)?, None).await,
     }

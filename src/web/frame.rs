@@ -89,6 +89,7 @@ impl IntoResponse for Failure {
 #[template(path = "layout.html")]
 struct Layout<'a> {
     site: &'a str,
+    logo: String,
     is_demo: bool,
     actor: Option<&'a Actor>,
     path: &'a str,
@@ -148,6 +149,7 @@ pub async fn around(State((app, mode)): State<(App, Mode)>, mut request: Request
     let done = uri.query().and_then(|query| query.strip_prefix("done="));
     let layout = Layout {
         site: &app.config.site.name,
+        logo: assets::logo_url(&app.config.site),
         is_demo: mode == Mode::Demo,
         actor: actor.as_ref(),
         path: uri.path(),

@@ -23,6 +23,7 @@ mod session;
 mod share_form;
 mod shares;
 mod sign_in;
+mod single_sign_on;
 mod stand_ins;
 mod upload;
 
@@ -62,8 +63,9 @@ pub fn routes(app: &App, mode: Mode) -> anyhow::Result<Router<App>> {
         .route("/export/{list}", get(requests::export))
         .route_layer(axum::middleware::from_fn_with_state(app.clone(), resend::keep_form))
         .merge(sign_in::routes(mode))
+        .merge(single_sign_on::routes())
         .fallback(async || frame::Failure::from(Error::NotFound))
         .layer(CsrfLayer::new().add_trusted_origin(app.config.site.link(""))?)
         .layer(axum::middleware::from_fn_with_state((app.clone(), mode), frame::around));
-    Ok(pages.route("/static/{*path}", get(assets::serve)))
+    Ok(pages.route("/static/{*path}", get(assets::serve)).route("/logo", get(assets::logo)))
 }

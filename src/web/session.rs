@@ -13,21 +13,33 @@ use crate::app::App;
 use crate::error::Error;
 use crate::people::sign_in::SESSION_LIFETIME;
 
+const SESSION: &str = "berth_session";
+
 /// Under https, the prefix keeps a neighbouring host from planting a cookie.
-fn name(app: &App) -> &'static str {
-    if app.config.site.is_https() { "__Host-berth_session" } else { "berth_session" }
+fn full_name(app: &App, name: &str) -> String {
+    format!("{}{name}", if app.config.site.is_https() { "__Host-" } else { "" })
+}
+
+pub fn get(app: &App, name: &str, headers: &HeaderMap) -> Option<String> {
+    CookieJar::from_headers(headers).get(&full_name(app, name)).map(|cookie| cookie.value().to_owned())
+}
+
+/// Sets a cookie, or with `None` removes it.
+pub fn set(app: &App, name: &str, value: Option<String>, lifetime: chrono::TimeDelta) -> CookieJar {
+    let lifetime = lifetime.to_std().ok().filter(|_| value.is_some()).unwrap_or_default();
+    let cookie = Cookie::build((full_name(app, name), value.unwrap_or_default()))
+        .path("/")
+        .http_only(true)
+        .same_site(SameSite::Lax);
+    CookieJar::new().add(cookie.secure(app.config.site.is_https()).max_age(lifetime.try_into().unwrap_or_default()))
 }
 
 pub fn secret(app: &App, headers: &HeaderMap) -> Option<String> {
-    CookieJar::from_headers(headers).get(name(app)).map(|cookie| cookie.value().to_owned())
+    get(app, SESSION, headers)
 }
 
-/// Sets the cookie, or with `None` removes it.
 pub fn cookie(app: &App, secret: Option<String>) -> CookieJar {
-    let lifetime = SESSION_LIFETIME.to_std().ok().filter(|_| secret.is_some()).unwrap_or_default();
-    let cookie =
-        Cookie::build((name(app), secret.unwrap_or_default())).path("/").http_only(true).same_site(SameSite::Lax);
-    CookieJar::new().add(cookie.secure(app.config.site.is_https()).max_age(lifetime.try_into().unwrap_or_default()))
+    set(app, SESSION, secret, SESSION_LIFETIME)
 }
 
 /// A request from someone who is signed in.

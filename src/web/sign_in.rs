@@ -36,7 +36,7 @@ pub fn enter(app: &App, session: String, path: &str) -> Reply {
 }
 
 /// Only a page of this site. Browsers read `//host` and `/\host` as another one.
-fn own_page(next: &str) -> &str {
+pub fn own_page(next: &str) -> &str {
     let is_own = next.starts_with('/')
         && !next.starts_with("//")
         && next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
@@ -48,16 +48,17 @@ fn own_page(next: &str) -> &str {
 struct SignIn<'a> {
     form: &'a Form,
     is_demo: bool,
+    ways: &'a crate::config::SignIn,
 }
 
-async fn sign_in_form(Extension(mode): Extension<Mode>, form: Form) -> Reply {
-    form.page("Sign in", SignIn { form: &form, is_demo: mode == Mode::Demo })
+pub async fn sign_in_form(State(app): State<App>, Extension(mode): Extension<Mode>, form: Form) -> Reply {
+    form.page("Sign in", SignIn { form: &form, is_demo: mode == Mode::Demo, ways: &app.config.sign_in })
 }
 
-async fn sign_in(State(app): State<App>, mode: Extension<Mode>, form: Form) -> Reply {
+async fn sign_in(app: State<App>, mode: Extension<Mode>, form: Form) -> Reply {
     match sign_in::sign_in(&app, form.get("login"), form.get("password")).await {
         Ok(session) => enter(&app, session, own_page(form.get("next"))),
-        Err(error) => sign_in_form(mode, form.refused(error)?).await,
+        Err(error) => sign_in_form(app, mode, form.refused(error)?).await,
     }
 }
 

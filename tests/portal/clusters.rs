@@ -45,7 +45,7 @@ async fn clusters_that_hang_or_are_down_hold_up_no_other() {
     let others =
         [("a", "pbs", hung), ("b", "slurm", hung), ("c", "pbs", hung), ("down", "pbs", "/gone")].map(other).concat();
     let mut site = Site::lab().await.restarted_with(&(others + site::SIMULATED)).await;
-    site.start_workers();
+    site.start_workers().await;
     let id = site.student.file(exception(20)).await;
     site.approve(id).await;
     eventually("the grant is in force", async || site.student.grant(id).await == "active applied").await;

@@ -32,7 +32,7 @@ async fn each_step_mails_each_person_once() {
 async fn a_mail_server_that_hangs_delays_only_the_mail() {
     let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let mut site = Site::lab_with(&(smtp::settings(silent.local_addr().unwrap().port()) + SIMULATED)).await;
-    site.start_workers();
+    site.start_workers().await;
     site.student.file(boost()).await;
     let _hanging = silent.accept().await.unwrap();
 

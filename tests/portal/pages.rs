@@ -34,7 +34,7 @@ async fn a_time_that_happens_twice_offers_both() {
 #[tokio::test]
 async fn times_are_typed_and_read_in_ones_own_zone() {
     let site = Site::lab().await;
-    site.student.submit("/account/time-zone", &[("time_zone", "America/Chicago")]).await.redirect();
+    site.student.submit("/account/preferences", &[("time_zone", "America/Chicago")]).await.redirect();
     let id = site.student.file(reservation(1)).await;
     let shown = async |person: &Client| person.page(&format!("/requests/{id}")).await.text(".facts");
     assert!(shown(&site.student).await.contains("Tue 2 Mar 2027, 09:00 CST"));

@@ -58,7 +58,7 @@ async fn it_keeps_its_local_time_and_every_occurrence_holds_its_nodes() {
 #[tokio::test]
 async fn saved_again_unchanged_it_has_the_same_occurrences_whoever_saves_it() {
     let site = Site::lab().await;
-    site.student.submit("/account/time-zone", &[("time_zone", "America/Los_Angeles")]).await.redirect();
+    site.student.submit("/account/preferences", &[("time_zone", "America/Los_Angeles")]).await.redirect();
     let daily =
         json!({"starts_at": "2027-03-08T20:00", "ends_at": "2027-03-08T21:00", "repeat": "FREQ=DAILY;UNTIL=20270310"});
     let id = site.grant(with(reservation(1), daily)).await;

@@ -43,6 +43,7 @@ struct Outbox<'a> {
     site: &'a Site,
     sends_mail: bool,
     delayed: i64,
+    webhooks: Vec<notify::webhooks::WebhookHealth>,
     mail: Listing<Stored>,
 }
 
@@ -50,7 +51,20 @@ async fn outbox(visit: Visit, form: Form) -> Reply {
     let Visit { app, actor } = &visit;
     let mail = notify::list(&app.db, actor, form.get("cursor").parse().ok()).await?;
     let (delayed, sends_mail) = (notify::health(&app.db, actor).await?.delayed, app.config.mail.is_some());
-    page("Mail", Outbox { actor, form: &form, times: visit.times(), site: &app.config.site, sends_mail, delayed, mail })
+    let webhooks = notify::webhooks::health(&app.db, actor).await?;
+    page(
+        "Mail",
+        Outbox {
+            actor,
+            webhooks,
+            form: &form,
+            times: visit.times(),
+            site: &app.config.site,
+            sends_mail,
+            delayed,
+            mail,
+        },
+    )
 }
 
 async fn retry(Visit { app, actor }: Visit) -> Reply {

@@ -23,6 +23,7 @@ pub fn routes() -> Router<App> {
         .route("/admin/invite", get(async |visit, form| show(visit, None, form).await).post(create))
         .route("/admin/users/{login}", get(edit).post(update))
         .route("/admin/users/{login}/invite", post(invite_again))
+        .route("/admin/users/{login}/unlink", post(unlink))
 }
 
 #[derive(Template)]
@@ -45,11 +46,18 @@ struct UserForm<'a> {
     editing: Option<&'a str>,
     roles: [Choice; 3],
     sends_mail: bool,
+    has_passwords: bool,
+    is_linked: bool,
 }
 
 async fn show(Visit { app, actor }: Visit, editing: Option<&str>, mut form: Form) -> Reply {
     actor.require_admin()?;
     form.set_default("site_role", Some("user"));
+    let is_linked = match editing {
+        Some(login) => users::get(&app, &actor, login).await?.is_linked,
+        None => false,
+    };
+    let has_passwords = app.config.sign_in.local_passwords && !is_linked;
     let roles = [
         (SiteRole::User, "Asks for things in their own shares"),
         (SiteRole::Auditor, "Reads everything and changes nothing"),
@@ -58,7 +66,7 @@ async fn show(Visit { app, actor }: Visit, editing: Option<&str>, mut form: Form
     let roles = roles.map(|(role, hint)| Choice::of(role, role.label()).hint(hint));
     form.page(
         editing.unwrap_or("Invite someone"),
-        UserForm { form: &form, editing, roles, sends_mail: app.config.mail.is_some() },
+        UserForm { form: &form, editing, roles, has_passwords, is_linked, sends_mail: app.config.mail.is_some() },
     )
 }
 
@@ -76,7 +84,7 @@ fn read(form: &Form, login: Option<String>, active: bool) -> UserInput {
 
 async fn create(visit: Visit, form: Form) -> Reply {
     match users::create(&visit.app, &visit.actor, read(&form, form.given("login"), true), None).await {
-        Ok(_) => go("/admin/users?done=invited"),
+        Ok((_, link)) => go(format!("/admin/users?done={}", if link.is_some() { "invited" } else { "saved" })),
         Err(error) => show(visit, None, form.refused(error)?).await,
     }
 }
@@ -96,4 +104,9 @@ async fn update(visit: Visit, Path(login): Path<String>, form: Form) -> Reply {
 async fn invite_again(Visit { app, actor }: Visit, Path(login): Path<String>) -> Reply {
     links::invite_again(&app, &actor, &login).await?;
     go(format!("/admin/users/{}?done=invited", encode(&login)))
+}
+
+async fn unlink(Visit { app, actor }: Visit, Path(login): Path<String>) -> Reply {
+    crate::people::directory::unlink(&app, &actor, &login).await?;
+    go(format!("/admin/users/{}?done=saved", encode(&login)))
 }

@@ -14,7 +14,7 @@ async fn mail_that_met_a_hanging_server_arrives_later_once_and_threaded() {
     let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let port = silent.local_addr().unwrap().port();
     let mut site = Site::lab_with(&(smtp::settings(port) + SIMULATED)).await;
-    site.start_workers();
+    site.start_workers().await;
     let id = site.student.file(with(reservation(1), json!({"reason": "Größe <b>\r\nBcc: x@example.edu"}))).await;
     let _hanging = silent.accept().await.unwrap();
     drop(silent);

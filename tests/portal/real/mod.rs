@@ -7,5 +7,6 @@ mod mail;
 mod moving_in;
 mod pbs;
 mod queue;
+mod sign_on;
 mod ssh;
 mod stories;

@@ -22,8 +22,7 @@ pub struct Reply {
 
 impl Client {
     pub fn anonymous(url: &str) -> Self {
-        #[expect(deprecated, reason = "ring is the project's one TLS provider, and these calls use no TLS")]
-        let _installed_before = rustls::crypto::ring::default_provider().install_default();
+        berth::http::prepare_tls();
         let http = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).tls_certs_only([]);
         Self { http: http.build().unwrap(), url: url.into(), token: None, session: None }
     }

@@ -2,14 +2,17 @@
 
 pub mod browser;
 pub mod client;
-mod database;
+pub mod database;
+pub mod glewlwyd;
 pub mod pbs;
 pub mod process;
 pub mod site;
+pub mod slapd;
 pub mod slurm;
 pub mod smtp;
 pub mod sshd;
 pub mod testbed;
+pub mod tls;
 
 use std::time::{Duration, Instant};
 

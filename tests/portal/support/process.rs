@@ -36,6 +36,16 @@ impl Process {
         panic!("{command:?} stopped before it served");
     }
 
+    pub fn signal(&self, signal: Signal) {
+        nix::sys::signal::kill(Pid::from_raw(self.id() as i32), signal).unwrap();
+    }
+
+    /// Asks it to stop, and waits until it has.
+    pub fn stop(mut self) -> std::process::ExitStatus {
+        self.signal(Signal::SIGTERM);
+        self.0.wait().unwrap()
+    }
+
     pub fn id(&self) -> u32 {
         self.0.id()
     }
@@ -46,6 +56,12 @@ impl Drop for Process {
         let _already_gone = killpg(Pid::from_raw(self.id() as i32), Signal::SIGKILL);
         let _status = self.0.wait();
     }
+}
+
+#[track_caller]
+pub fn shell(folder: &std::path::Path, line: &str) {
+    let output = Command::new("sh").args(["-c", line]).current_dir(folder).output().unwrap();
+    assert!(output.status.success(), "{line}: {output:?}");
 }
 
 pub fn free_port() -> u16 {

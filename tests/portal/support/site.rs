@@ -80,6 +80,17 @@ impl Site {
         Self::start(self.app.db.clone(), config, self.app.clock.clone(), self.simulated.clone()).await
     }
 
+    /// `berth serve` on the same database, and a visitor of it. It trusts the certificates of `authority`.
+    pub fn process(&self, settings: &str, authority: Option<&std::path::Path>) -> (super::process::Process, Client) {
+        let (mut command, file) = (super::process::berth(), tempfile::NamedTempFile::new().unwrap());
+        std::fs::write(&file, format!("{SITE}{settings}")).unwrap();
+        let database = sqlx::ConnectOptions::to_url_lossy(&*self.app.db.connect_options());
+        command.arg("serve").env("BERTH_CONFIG", file.path()).env("DATABASE_URL", database.as_str());
+        let (process, printed) =
+            super::process::Process::portal(command.envs(authority.map(|path| ("SSL_CERT_FILE", path))));
+        (process, Client::anonymous(&printed[0]))
+    }
+
     /// People on a real cluster, in real time, with the workers running.
     pub async fn real(settings: &str) -> Self {
         let mut site = Self::start(
@@ -89,7 +100,7 @@ impl Site {
             BTreeMap::new(),
         )
         .await;
-        site.start_workers();
+        site.start_workers().await;
         site
     }
 
@@ -185,8 +196,8 @@ impl Site {
         (job.waiting, job.nodes, job.reservation) = (false, vec![super::name(node)], reservation.map(str::to_owned));
     }
 
-    pub fn start_workers(&mut self) {
-        self.workers = workers::start(&self.app).unwrap();
+    pub async fn start_workers(&mut self) {
+        self.workers = workers::start(&self.app).await.unwrap();
     }
 
     pub async fn client(&self, login: &str) -> Client {
@@ -275,7 +286,16 @@ async fn client(app: &App, login: &str) -> Client {
     let console = Actor::console(app.zone());
     let user = users::get(app, &console, login).await.unwrap();
     let mut client = Client::anonymous(&app.config.site.link(""));
-    client.token = Some(tokens::create(app, &console, login, "test").await.unwrap());
+    client.token = Some(
+        tokens::create(
+            app,
+            &console,
+            login,
+            &tokens::TokenInput { label: "test".into(), days: Some(berth::values::Typed::of(1830)), read_only: false },
+        )
+        .await
+        .unwrap(),
+    );
     client.session = Some(sign_in::start_session(&app.db, app, user.id).await.unwrap());
     client
 }

@@ -32,7 +32,7 @@ async fn real_pbs_confirms_late_or_denies_and_a_reservation_is_found_again_after
     site.approve(id).await;
     eventually("PBS has it, unconfirmed", async || pbs.run("pbs_rstat -f").contains("RESV_UNCONFIRMED")).await;
     // The writer dies while pbs_rsub waits, and another takes over.
-    site.start_workers();
+    site.start_workers().await;
     await_grant(&site, id, |grant| grant["sync"] == "pending" && says(grant, "yet to confirm")).await;
     pbs.qmgr("set server scheduling = true");
     let grant = await_grant(&site, id, |grant| grant["sync"] == "applied").await;
