@@ -38,7 +38,7 @@ async fn a_request_is_filed_approved_and_ended_from_a_shell() {
     let site = Site::lab().await;
     let (carol, ada) = (Shell::of(&site, &site.student).await, Shell::of(&site, &site.admin).await);
     carol
-        .says("slots --partition gpu --gpus 9 --hours 4 --after 2027-03-02T09:00", 0, "Tue 2 Mar 2027, 13:00 CET")
+        .says("slots --partition gpu --nodes 2 --hours 4 --after 2027-03-02T09:00", 0, "Tue 2 Mar 2027, 13:00 CET")
         .await;
     let ask = "request reservation --share students --reason Thesis --partition gpu --nodes 4 --from 2027-03-02T09:00 --until 2027-03-02";
     carol.says(&format!("{ask} --dry-run"), 0, "gpu[01-04]").await;

@@ -1,6 +1,6 @@
 //! The portal, driven through its real HTTP server and a real PostgreSQL.
 //!
-//! Tests that need a scheduler, Chromium, sshd or a mail server are ignored in a plain `cargo test`. `.ci/run` runs them.
+//! Tests that need a scheduler, Chromium or another real server are ignored in a plain `cargo test`. `.ci/run` runs them.
 
 mod abilities;
 mod access;

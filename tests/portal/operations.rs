@@ -81,6 +81,26 @@ async fn a_database_of_a_newer_berth_is_refused() {
 }
 
 #[tokio::test]
+async fn logs_are_json_and_hold_no_secret() {
+    let (data, password) = (scratch_folder(), "correct horse battery");
+    let (mut command, path) = (berth(), data.path().join("log"));
+    command.arg("serve").env("BERTH_DATA", data.path().join("data")).stderr(std::fs::File::create(&path).unwrap());
+    let (portal, printed) =
+        process::Process::portal(command.env("BERTH_LOG", "berth=debug").env("BERTH_LOG_FORMAT", "json"));
+    let (visitor, link) = (Client::anonymous(&printed[1]), printed[0].trim_start_matches(&printed[1]));
+    let form = [("login", "ada"), ("email", "ada@example.edu"), ("password", password)];
+    let admin = visitor.signed_in_by(&visitor.submit(link, &form).await);
+    assert!(admin.page("/account").await.status == 200 && portal.stop().success());
+
+    let log = std::fs::read_to_string(path).unwrap();
+    let lines: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert!(lines.iter().any(|line| line["route"] == "/account" && line["status"] == 200), "{log}");
+    for secret in [password, link.rsplit(['/', '=']).next().unwrap(), &admin.session.unwrap()] {
+        assert!(!log.contains(secret), "{log}");
+    }
+}
+
+#[tokio::test]
 async fn metrics_need_a_token_and_show_an_overdue_take_back() {
     let site = Site::lab().await;
     let scrape = async |client: &Client| {

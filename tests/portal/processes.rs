@@ -14,7 +14,10 @@ async fn one_process_works_a_cluster_and_another_takes_over_from_a_frozen_or_dea
     let (tool, callers) = (tools.path().join("scontrol"), tools.path().join("callers"));
     std::fs::write(&tool, format!("#!/bin/sh\necho $PPID >> {}\nexit 1\n", callers.display())).unwrap();
     std::fs::set_permissions(&tool, PermissionsExt::from_mode(0o755)).unwrap();
-    let settings = format!("[[cluster]]\nname = 'main'\nscheduler = 'slurm'\nbin_dir = '{}'\n", tools.path().display());
+    let settings = format!(
+        "[[cluster]]\nname = 'main'\nscheduler = 'slurm'\napply = 'automatic'\nbin_dir = '{}'\n",
+        tools.path().display()
+    );
     let last_callers = || std::fs::read_to_string(&callers).unwrap_or_default();
     let takes_over =
         async |id: u32| eventually("it works the cluster", async || last_callers().ends_with(&format!("{id}\n"))).await;

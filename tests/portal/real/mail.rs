@@ -9,6 +9,37 @@ use crate::support::smtp::Smtp;
 use crate::support::*;
 
 #[tokio::test]
+#[ignore = "needs mailpit"]
+async fn mail_goes_by_starttls_and_only_with_the_right_password() {
+    let (folder, port, web) = (process::scratch_folder(), process::free_port(), process::free_port());
+    tls::make_certificates(folder.path());
+    let options = format!(
+        "--disable-version-check --quiet --smtp-disable-rdns --smtp 127.0.0.1:{port} --listen 127.0.0.1:{web} --database mail.db \
+         --smtp-require-starttls --smtp-tls-cert server.pem --smtp-tls-key server.key"
+    );
+    let mut mailpit = std::process::Command::new("mailpit");
+    mailpit.current_dir(&folder).args(options.split(' ')).env("MP_SMTP_AUTH", "berth:right");
+    let (_mailpit, site) = (process::Process::listening_on(&mut mailpit, web).await, Site::real("").await);
+    let portal = |password| {
+        let settings = format!(
+            "[mail]\nurl = 'smtp://berth:{password}@127.0.0.1:{port}?tls=required'\nfrom = 'berth@example.edu'"
+        );
+        site.process(&settings, Some(&folder.path().join("ca.pem")))
+    };
+    site.admin.post("/users/carol/invite", json!({})).await.ok();
+    let refused = portal("wrong");
+    eventually_at(&site.admin, "/mail", |mail| {
+        mail["items"][0]["error"].as_str().is_some_and(|error| error.contains("535"))
+    })
+    .await;
+    drop(refused);
+
+    let (_portal, inbox) = (portal("right"), Client::anonymous(&format!("http://127.0.0.1:{web}")));
+    site.admin.post("/mail/retry", json!({})).await.ok();
+    eventually_at(&inbox, "/messages", |all| all["messages"][0]["To"][0]["Address"] == "carol@example.edu").await;
+}
+
+#[tokio::test]
 #[ignore = "needs aiosmtpd"]
 async fn mail_that_met_a_hanging_server_arrives_later_once_and_threaded() {
     let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();

@@ -26,7 +26,10 @@ pub fn visitor() -> Client {
 impl Provider {
     pub async fn start() -> Self {
         let (folder, port) = (process::scratch_folder(), process::free_port());
-        shell(folder.path(), "zcat /usr/share/doc/glewlwyd/database/init.sqlite3.sql.gz | sqlite3 data.db");
+        shell(
+            folder.path(),
+            "mkdir none && zcat /usr/share/doc/glewlwyd/database/init.sqlite3.sql.gz | sqlite3 data.db",
+        );
         shell(folder.path(), "openssl genrsa -out key.pem 2048 && openssl rsa -in key.pem -pubout -out public.pem");
         let modules = [("user", "user"), ("client", "client"), ("user_auth_scheme", "scheme"), ("plugin", "plugin")]
             .map(|(key, folder)| format!("{key}_module_path=\"/usr/lib/glewlwyd/{folder}\"\n"));
@@ -34,7 +37,7 @@ impl Provider {
             "port={port}\nbind_address=\"127.0.0.1\"\nexternal_url=\"http://127.0.0.1:{port}\"\nlogin_url=\"login.html\"\n\
              api_prefix=\"api\"\nlog_mode=\"console\"\nlog_level=\"ERROR\"\ncookie_secure=0\nsession_key=\"provider\"\n\
              admin_scope=\"g_admin\"\nprofile_scope=\"g_profile\"\nhash_algorithm=\"SHA512\"\n\
-             user_middleware_module_path=\".\"\ndatabase={{type=\"sqlite3\"\npath=\"data.db\"}}\n"
+             user_middleware_module_path=\"none\"\ndatabase={{type=\"sqlite3\"\npath=\"data.db\"}}\n"
         );
         std::fs::write(folder.path().join("conf"), settings + &modules.concat()).unwrap();
         let read = |name| std::fs::read_to_string(folder.path().join(name)).unwrap();
