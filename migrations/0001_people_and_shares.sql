@@ -13,6 +13,8 @@ CREATE TABLE users (
     site_role     site_role NOT NULL DEFAULT 'user',
     active        boolean NOT NULL DEFAULT true,
     time_zone     text,
+    -- It stays set when an identity is unlinked, so that its holder cannot come back by a reset link.
+    is_directory_only boolean NOT NULL DEFAULT false,
     mail_progress boolean NOT NULL DEFAULT true,
     -- When their next daily digest is due, if they have chosen one.
     digest_at     timestamptz,
@@ -28,8 +30,8 @@ CREATE TABLE identities (
     issuer  text NOT NULL,
     subject text NOT NULL,
     user_id bigint NOT NULL REFERENCES users,
-    -- The mapped groups that they were in when they last signed in.
-    groups  text[] NOT NULL DEFAULT '{}',
+    -- The mappings that have given them a role.
+    mapped  jsonb NOT NULL DEFAULT '[]',
     PRIMARY KEY (issuer, subject),
     UNIQUE (user_id, issuer)
 );

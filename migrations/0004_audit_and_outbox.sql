@@ -43,7 +43,7 @@ CREATE TABLE webhooks (name text PRIMARY KEY);
 -- The events that a webhook has yet to take.
 CREATE TABLE webhook_outbox (
     webhook  text NOT NULL REFERENCES webhooks ON DELETE CASCADE,
-    event_id bigint NOT NULL REFERENCES audit,
+    event_id bigint NOT NULL,
     attempts integer NOT NULL DEFAULT 0,
     due_at   timestamptz NOT NULL,
     error    text,

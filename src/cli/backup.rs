@@ -34,6 +34,7 @@ pub async fn restore(settings: &Settings, file: &Path) -> anyhow::Result<()> {
     tx.commit().await?;
     bar.finish_and_clear();
     println!("Restored {}. Writes to every cluster are paused.", file.display());
+    println!("Passwords, tokens and deactivations are as they were then. Repeat any revocation made since.");
     println!("Start Berth, look under Admin → Clusters at what it would change, and resume them there.");
     Ok(())
 }

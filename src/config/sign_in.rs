@@ -74,7 +74,7 @@ impl Default for LdapAttributes {
 }
 
 /// What being in a directory group gives.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, serde::Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Mapping {
     pub from: String,

@@ -79,6 +79,7 @@ pub async fn invite_again(app: &App, actor: &Actor, login: &str) -> Result<()> {
     if user.is_linked {
         return Err(Error::conflict("They sign in through the directory, and have no password here."));
     }
+    sqlx::query!("UPDATE users SET is_directory_only = false WHERE id = $1", user.id.0).execute(&mut *tx).await?;
     send_password_link(&mut tx, app, user.id, &user.login, Some(actor)).await?;
     Entry::change(actor, format!("sent {} a link to choose a password", user.login)).write(&mut tx, app.now()).await?;
     Ok(tx.commit().await?)
@@ -93,7 +94,7 @@ pub async fn request_reset(app: &App, login_or_email: &str) -> Result<()> {
     }
     let mut tx = app.db.begin().await?;
     let users = sqlx::query!(
-        "SELECT id, login FROM users u WHERE active AND (login = $1 OR lower(email) = $1) AND NOT EXISTS (SELECT FROM identities WHERE user_id = u.id)
+        "SELECT id, login FROM users u WHERE active AND (login = $1 OR lower(email) = $1) AND NOT is_directory_only
            AND NOT EXISTS (SELECT FROM secrets WHERE user_id = u.id AND label = 'reset' AND kind = 'password_link' AND created_at > $2)",
         who,
         app.now() - RESET_SPACING,

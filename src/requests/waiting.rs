@@ -23,7 +23,11 @@ fn needed_at(request: &Request, since: Time) -> Time {
 
 /// Of the mail that asks for a decision on it.
 pub(super) fn sort_of_mail(request: &Request, now: Time) -> Sort {
-    if needed_at(request, now) - now < DIGEST_NOTICE { Sort::Needed } else { Sort::ForDigest }
+    if request.terms().and_then(|terms| terms.starts_at).unwrap_or(now) - now < DIGEST_NOTICE {
+        Sort::Needed
+    } else {
+        Sort::ForDigest
+    }
 }
 
 /// After the site's time, or sooner for what is needed sooner: with a quarter of the time to its start left.

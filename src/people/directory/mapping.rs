@@ -19,17 +19,14 @@ fn next<R: Copy + PartialEq>(order: &[R], present: Option<R>, before: &[R], now:
     (now != present && (present == before || rank(now) > rank(present))).then_some(now)
 }
 
-/// `before` and `now` are the mapped directory groups that they were and are in.
-pub async fn follow(app: &App, user: &User, before: &[String], now: &[String]) -> Result<()> {
-    let (console, all) = (&Actor::console(app.zone()), &app.config.sign_in.mappings);
-    let [before, now] =
-        [before, now].map(|groups| all.iter().filter(|one| groups.contains(&one.from)).collect::<Vec<_>>());
-
-    let site_roles = |mappings: &[&Mapping]| {
+/// `before` are the mappings that have given them a role, and `now` those that apply. Gives the next `before`.
+pub async fn follow(app: &App, user: &User, before: Vec<Mapping>, now: Vec<Mapping>) -> Result<Vec<Mapping>> {
+    let (console, mut is_done) = (&Actor::console(app.zone()), true);
+    let site_roles = |mappings: &[Mapping]| {
         mappings.iter().filter_map(|one| one.site_role).chain([SiteRole::User]).collect::<Vec<_>>()
     };
     if let Some(Some(site_role)) = next(&SITE_ROLES, Some(user.site_role), &site_roles(&before), &site_roles(&now)) {
-        tolerate(
+        is_done &= tolerate(
             user,
             users::update(app, console, &user.login, |old| Ok(UserInput { site_role, ..old })).await.map(drop),
         )?;
@@ -42,24 +39,26 @@ pub async fn follow(app: &App, user: &User, before: &[String], now: &[String]) -
     let present: BTreeMap<String, GroupRole> =
         present.fetch_all(&app.db).await?.into_iter().map(|row| (row.folded, row.role)).collect();
     let group_of = |one: &Mapping| one.group.as_ref().map(|group| group.to_lowercase());
-    for group in before.iter().chain(&now).filter_map(|one| group_of(one)).collect::<std::collections::BTreeSet<_>>() {
-        let roles = |mappings: &[&Mapping]| {
+    for group in before.iter().chain(&now).filter_map(group_of).collect::<std::collections::BTreeSet<_>>() {
+        let roles = |mappings: &[Mapping]| {
             mappings.iter().filter(|one| group_of(one).as_ref() == Some(&group)).map(|one| one.role).collect::<Vec<_>>()
         };
         if let Some(role) = next(&GROUP_ROLES, present.get(&group).copied(), &roles(&before), &roles(&now)) {
-            tolerate(user, groups::set_role(app, console, &group, &user.login, role).await)?;
+            is_done &= tolerate(user, groups::set_role(app, console, &group, &user.login, role).await)?;
         }
     }
-    Ok(())
+    // What could not be taken back is tried again at their next sign-in.
+    let left: Vec<Mapping> = before.into_iter().filter(|old| !is_done && !now.contains(old)).collect();
+    Ok([now, left].concat())
 }
 
 /// A mapping to a group that is not there, or one that would leave no admin, must not lock anyone out.
-fn tolerate(user: &User, outcome: Result<()>) -> Result<()> {
+fn tolerate(user: &User, outcome: Result<()>) -> Result<bool> {
     match outcome {
         Err(error @ (Error::NotFound | Error::Invalid(_))) => {
-            tracing::warn!(login = &*user.login, "cannot follow a directory group: {error}")
+            tracing::warn!(login = &*user.login, "cannot follow a directory group: {error}");
+            Ok(false)
         }
-        outcome => outcome?,
+        outcome => outcome.map(|()| true),
     }
-    Ok(())
 }

@@ -5,15 +5,19 @@ mod mapping;
 pub mod oidc;
 
 use sqlx::PgConnection;
+use sqlx::types::Json;
 
 use super::secrets::{self, SecretKind};
 use super::users::{self, NewUser, User, UserInput};
 use crate::access::Actor;
 use crate::app::App;
 use crate::audit::Entry;
+use crate::config::Mapping;
 use crate::error::{Error, Result};
 use crate::grants;
 use crate::values::{Name, UserId};
+
+const WAYS_IN: [SecretKind; 3] = [SecretKind::Session, SecretKind::ApiToken, SecretKind::Feed];
 
 #[derive(Debug)]
 pub struct Identity {
@@ -38,14 +42,14 @@ fn is_in(groups: &[String], group: &str) -> bool {
 /// Gives the account, brought up to date with the directory.
 pub async fn admit(app: &App, identity: &Identity) -> Result<UserId> {
     let settings = &app.config.sign_in;
-    if !settings.allowed_groups.is_empty()
-        && !settings.allowed_groups.iter().any(|group| is_in(&identity.groups, group))
-    {
-        return Err(refusal("You are in none of the groups that may use this portal."));
-    }
-    let (login, before) = match known(&mut *app.db.acquire().await?, identity).await? {
+    let is_allowed = settings.allowed_groups.is_empty()
+        || settings.allowed_groups.iter().any(|group| is_in(&identity.groups, group));
+    let not_allowed = || refusal("You are in none of the groups that may use this portal.");
+    let known = known(&mut *app.db.acquire().await?, identity).await?;
+    let (login, before) = match known {
         Some(known) => known,
-        None => link(app, identity).await?,
+        None if is_allowed => link(app, identity).await?,
+        None => return Err(not_allowed()),
     };
     let (console, user) = (&Actor::console(app.zone()), users::find(&mut *app.db.acquire().await?, &login).await?);
     if !user.active {
@@ -59,32 +63,36 @@ pub async fn admit(app: &App, identity: &Identity) -> Result<UserId> {
         users::update(app, console, &login, |old| Ok(UserInput { name: Some(name), email: Some(email), ..old }))
             .await?;
     }
-    let now: Vec<String> =
-        settings.mappings.iter().map(|one| one.from.clone()).filter(|from| is_in(&identity.groups, from)).collect();
-    mapping::follow(app, &user, &before, &now).await?;
+    let now =
+        settings.mappings.iter().filter(|one| is_allowed && is_in(&identity.groups, &one.from)).cloned().collect();
+    let mapped = Json(mapping::follow(app, &user, before, now).await?);
     sqlx::query!(
-        "UPDATE identities SET groups = $3 WHERE issuer = $1 AND subject = $2",
+        "UPDATE identities SET mapped = $3 WHERE issuer = $1 AND subject = $2",
         identity.issuer,
         identity.subject,
-        &now
+        mapped as _
     )
     .execute(&app.db)
     .await?;
+    if !is_allowed {
+        secrets::revoke_all(&mut *app.db.acquire().await?, user.id, &WAYS_IN).await?;
+        return Err(not_allowed());
+    }
     Ok(user.id)
 }
 
-/// Their login, and the mapped groups that they were in when they last signed in.
-async fn known(db: &mut PgConnection, identity: &Identity) -> Result<Option<(Name, Vec<String>)>> {
+/// Their login, and the mappings that have given them a role.
+async fn known(db: &mut PgConnection, identity: &Identity) -> Result<Option<(Name, Vec<Mapping>)>> {
     let known = sqlx::query!(
-        "SELECT u.login, i.groups FROM identities i JOIN users u ON u.id = i.user_id WHERE issuer = $1 AND subject = $2",
+        r#"SELECT u.login, i.mapped AS "mapped: Json<Vec<Mapping>>" FROM identities i JOIN users u ON u.id = i.user_id WHERE issuer = $1 AND subject = $2"#,
         identity.issuer,
         identity.subject
     );
-    Ok(known.fetch_optional(db).await?.map(|row| (row.login, row.groups)))
+    Ok(known.fetch_optional(db).await?.map(|row| (row.login, row.mapped.0)))
 }
 
 /// Ties the identity to the account that has its cluster login, or to a new one. An address alone never finds an account.
-async fn link(app: &App, identity: &Identity) -> Result<(Name, Vec<String>)> {
+async fn link(app: &App, identity: &Identity) -> Result<(Name, Vec<Mapping>)> {
     // Folding another spelling could give someone another person's Unix login.
     let login =
         identity.login.as_deref().and_then(|login| Name::identifier(login).ok().filter(|name| **name == *login));
@@ -102,7 +110,7 @@ async fn link(app: &App, identity: &Identity) -> Result<(Name, Vec<String>)> {
         Some(holder) if holder.is_linked => {
             return Err(refusal(&format!("The login {login} belongs to another identity here.")));
         }
-        Some(holder) => take_over(&mut tx, &holder.login, identity).await?,
+        Some(holder) => take_over(&mut tx, app, &holder.login, identity).await?,
         None => {
             let input =
                 UserInput { login: Some(login.to_string()), email: identity.email.clone(), ..UserInput::default() };
@@ -117,7 +125,8 @@ async fn link(app: &App, identity: &Identity) -> Result<(Name, Vec<String>)> {
         }
     };
     sqlx::query!(
-        "INSERT INTO identities (issuer, subject, user_id) VALUES ($1, $2, $3)",
+        "WITH marked AS (UPDATE users SET is_directory_only = true WHERE id = $3)
+         INSERT INTO identities (issuer, subject, user_id) VALUES ($1, $2, $3)",
         identity.issuer,
         identity.subject,
         user.id.0
@@ -130,14 +139,20 @@ async fn link(app: &App, identity: &Identity) -> Result<(Name, Vec<String>)> {
     Ok((user.login, Vec::new()))
 }
 
-/// An account with a password has an owner already, who may be someone else of the same name.
-async fn take_over(db: &mut PgConnection, login: &str, identity: &Identity) -> Result<User> {
+/// An account with a password, or one with rights that awaits its password, may be someone else's of the same name.
+async fn take_over(db: &mut PgConnection, app: &App, login: &str, identity: &Identity) -> Result<User> {
     let user = users::find(db, login).await?;
+    let has_rights = sqlx::query_scalar!(
+        r#"SELECT NOT is_directory_only AND (site_role <> 'user' OR EXISTS (SELECT FROM group_members WHERE user_id = $1 AND role <> 'member')) AS "has!"
+           FROM users WHERE id = $1"#,
+        user.id.0
+    );
+    let is_claimed = user.has_password || app.config.sign_in.local_passwords && has_rights.fetch_one(&mut *db).await?;
     let is_theirs = identity.is_email_verified
         && identity.email.as_ref().is_some_and(|email| email.eq_ignore_ascii_case(&user.email));
-    if user.has_password && !is_theirs {
+    if is_claimed && !is_theirs {
         return Err(refusal(&format!(
-            "The login {} has an account here with a password and another address.",
+            "The login {} has an account here, with an address that the directory does not confirm.",
             user.cluster_login
         )));
     }
@@ -157,7 +172,7 @@ pub async fn unlink(app: &App, actor: &Actor, login: &str) -> Result<()> {
     {
         return Err(Error::conflict("This account is not linked to a directory."));
     }
-    secrets::revoke_all(&mut tx, user.id, &[SecretKind::Session, SecretKind::ApiToken, SecretKind::Feed]).await?;
+    secrets::revoke_all(&mut tx, user.id, &WAYS_IN).await?;
     Entry::change(actor, format!("unlinked {} from the directory", user.login)).write(&mut tx, app.now()).await?;
     Ok(tx.commit().await?)
 }

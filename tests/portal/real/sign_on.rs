@@ -64,7 +64,28 @@ async fn ldap_needs_a_trusted_certificate_and_a_reused_login_is_another_person()
     assert!(sign_in(&portal, "carol", PASSWORD).await.body.contains("belongs to another identity"));
     site.admin.delete("/users/carol/identity").await.ok();
     assert_eq!(site.student.get("/me").await.status, 401);
+    berth::people::links::request_reset(&site.app, "carol").await.unwrap();
+    assert_eq!(site.take_mail().await, Vec::<String>::new());
     sign_in(&portal, "carol", PASSWORD).await.redirect();
+}
+
+#[tokio::test]
+#[ignore = "needs slapd"]
+async fn a_mapped_role_goes_with_its_mapping_and_a_namesake_gets_no_invited_admin() {
+    let (slapd, site) = (Slapd::start().await, Site::real("").await);
+    ["fay", "otto"].into_iter().for_each(|login| slapd.add_person(login));
+    slapd.add_group("audit", "fay");
+    let settings = ldap(&format!("ldaps://127.0.0.1:{}", slapd.tls_port));
+    let (_process, portal) = site.process(&settings.replace("= false", "= true"), Some(&slapd.authority()));
+    assert!(sign_in(&portal, "otto", PASSWORD).await.body.contains("does not confirm"));
+    let fay = portal.signed_in_by(&sign_in(&portal, "fay", PASSWORD).await);
+    assert_eq!(site.admin.get("/users/fay").await.ok()["site_role"], "auditor");
+
+    let stricter = settings.replace(MAPS, "").replace("local_passwords = false", "allowed_groups = ['other']");
+    let (_process, portal) = site.process(&stricter, Some(&slapd.authority()));
+    assert!(sign_in(&portal, "fay", PASSWORD).await.body.contains("none of the groups"));
+    assert_eq!(site.admin.get("/users/fay").await.ok()["site_role"], "user");
+    assert_eq!(fay.page("/").await.redirect(), "/sign-in");
 }
 
 /// To the provider, which gives the address to come back to.
