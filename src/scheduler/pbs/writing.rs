@@ -24,6 +24,15 @@ fn harmless(step: &Step) -> Vec<&'static str> {
     }
 }
 
+/// After these, jobs that could start may go on waiting until PBS's next cycle.
+fn lets_jobs_start(step: &Step) -> bool {
+    use Step::{DetachJobs, DetachTasks, NarrowReservation, SetLimits, UpdateReservation};
+    matches!(
+        step,
+        SetLimits { .. } | DetachJobs { .. } | DetachTasks { .. } | NarrowReservation { .. } | UpdateReservation { .. }
+    )
+}
+
 /// `pbs_rsub` and `pbs_ralter` exit with 0 whatever the scheduler decides.
 pub fn verdict(said: &str) -> Answer<()> {
     let said = said.trim();
@@ -93,7 +102,7 @@ impl Pbs {
             }
             answer?;
         }
-        if matches!(step, Step::SetLimits { .. }) {
+        if lets_jobs_start(step) {
             self.start_a_cycle().await;
         }
         Ok(())
@@ -124,8 +133,8 @@ impl Pbs {
         }
     }
 
-    /// A raised limit starts no job before the next cycle, which can be ten minutes away. Switching scheduling on starts
-    /// one, so that is done only where it is on already. The limit is set either way.
+    /// The next cycle can be ten minutes away. Switching scheduling on starts one, so that is done only where it is on
+    /// already. The step has worked either way.
     async fn start_a_cycle(&self) {
         if self
             .tools

@@ -26,9 +26,9 @@ async fn real_pbs_runs_a_reservations_jobs_and_ending_it_harms_none() {
     let running = pbs.submit("carol", &format!("{options} -l select=1:ncpus=64:host=cpu02"));
     pbs.await_running(&running).await;
     assert!(pbs.try_submit("erin", "-q R0").unwrap_err().contains("Unauthorized"));
-    // Once it is moved out it may get cpu01, so it leaves a core for the next job.
-    let waiting = pbs.submit("carol", &format!("{options} -l select=2:ncpus=63"));
+    // The older job is first in line for cpu01 once that is free.
     let outside = pbs.submit("erin", "-l select=1:ncpus=1:host=cpu01");
+    let waiting = pbs.submit("carol", &format!("{options} -l select=2:ncpus=64"));
     pbs.await_job(&outside, "comment", "Not Running").await;
 
     browser.open(&site.student, &page).await;
