@@ -53,7 +53,12 @@ pub async fn mend(db: &mut PgConnection, app: &App, cluster: &str) -> Result<Vec
     let asks = sqlx::query!("SELECT request_id, ask FROM grants WHERE request_id = ANY($1)", &requests as _);
     let asks = asks.fetch_all(&mut *db).await?.into_iter().map(|row| (row.request_id, row.ask.0)).into_group_map();
 
-    let (backlog, mut all) = (Backlog::load(db, app.require_cluster(cluster)?).await?, Vec::<Mended>::new());
+    // Only where a booking is made anew for other nodes do the waiting jobs matter.
+    let backlog = match app.cluster(cluster).filter(|own| !own.abilities().swaps_nodes) {
+        Some(own) => Some(Backlog::load(db, own).await?),
+        None => None,
+    };
+    let mut all = Vec::<Mended>::new();
     for mut booking in troubled {
         let (Some(ask), Some(occurrence)) = (asks[&booking.request][0].nodes(), booking.remaining(now)) else {
             continue;
@@ -64,10 +69,11 @@ pub async fn mend(db: &mut PgConnection, app: &App, cluster: &str) -> Result<Vec
             .for_each(|done| plan.take(&done.booking.nodes, done.booking.window()));
         let lost = occupancy.lost(&booking.name, &booking.nodes, occurrence.window, now);
         // Nobody has agreed to a remaking, so it must not put the other nodes at risk, or send jobs elsewhere.
-        let is_fixed = !app.abilities(cluster).swaps_nodes
-            && (occupancy.runs_jobs_of(&booking)
+        let is_fixed = backlog.as_ref().is_some_and(|backlog| {
+            occupancy.runs_jobs_of(&booking)
                 || backlog.waits_in(&booking.name)
-                || backlog.can_hold_nodes_at(booking.starts_at, now));
+                || backlog.can_hold_nodes_at(booking.starts_at, now)
+        });
         let swaps = replacements(&plan, &booking, if is_fixed { &[] } else { &lost }, occurrence.window);
         let swapped = |node: &Name| swaps.iter().find(|(old, _)| old == node).map_or(node, |(_, new)| new).clone();
         let nodes = booking.nodes.iter().map(swapped).sorted().collect();

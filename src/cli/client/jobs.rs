@@ -10,7 +10,8 @@ use serde_json::json;
 
 use super::text::{facts, items, word};
 use super::{Call, Outcome, Portal};
-use crate::values::{JobId, Name};
+use crate::scheduler::JobPart;
+use crate::values::Name;
 
 /// Above the portal's own limit, so that its message is the one shown.
 const MOST_BYTES: u64 = 150_000;
@@ -19,14 +20,13 @@ const MOST_BYTES: u64 = 150_000;
 pub struct Why {
     /// As the scheduler prints it
     #[arg(value_name = "JOBID", value_parser = job_id)]
-    job: JobId,
+    job: JobPart,
     #[arg(long, value_parser = Name::parse)]
     cluster: Option<Name>,
 }
 
-fn job_id(text: &str) -> Result<JobId, &'static str> {
-    let (array, task) = JobId::with_task(text).ok_or("write it like 4711 or 4711_2")?;
-    Ok(task.map_or(array, |task| array.of_task(task)))
+fn job_id(text: &str) -> Result<JobPart, &'static str> {
+    JobPart::parse(text).ok_or("write it like 4711 or 4711_2")
 }
 
 impl Call for Why {
