@@ -16,7 +16,8 @@ CREATE TABLE users (
     -- It stays set when an identity is unlinked, so that its holder cannot come back by a reset link.
     is_directory_only boolean NOT NULL DEFAULT false,
     mail_progress boolean NOT NULL DEFAULT true,
-    -- When their next daily digest is due, if they have chosen one.
+    mail_digest   boolean NOT NULL DEFAULT false,
+    -- When their next digest is due. One is, at once, when they turn it off.
     digest_at     timestamptz,
     password_hash text
 );

@@ -16,6 +16,8 @@ pub mod download;
 pub mod error;
 pub mod export;
 pub mod feeds;
+#[cfg(test)]
+mod garbling;
 pub mod grants;
 pub mod http;
 pub mod jobs;

@@ -6,7 +6,7 @@ use axum::routing::{delete, get, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
-use super::body::Body;
+use super::body::{Body, Query};
 use super::{Caller, Result};
 use crate::app::App;
 use crate::people::joining::{self, Decision, JoinRequest};
@@ -18,6 +18,7 @@ pub fn routes() -> Router<App> {
         .route("/stand-ins", get(list_stand_ins).post(name_stand_in))
         .route("/stand-ins/{id}", delete(remove_stand_in))
         .route("/joining", get(list_joining).post(ask_to_join))
+        .route("/joining/groups", get(find_groups))
         .route(
             "/joining/{group}/{login}/approve",
             post(async |caller, path, body| decide(caller, path, body, true).await),
@@ -43,6 +44,16 @@ async fn remove_stand_in(Caller { app, actor }: Caller, Path(id): Path<i64>) -> 
 
 async fn list_joining(Caller { app, actor }: Caller) -> Result<Json<Listing<JoinRequest>>> {
     Ok(Json(Listing { items: joining::list(&app, &actor).await?, next: None }))
+}
+
+#[derive(Default, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Words {
+    q: String,
+}
+
+async fn find_groups(Caller { app, actor }: Caller, Query(words): Query<Words>) -> Result<Json<Listing<String>>> {
+    Ok(Json(Listing { items: joining::find_groups(&app, &actor, &words.q).await?, next: None }))
 }
 
 async fn ask_to_join(Caller { app, actor }: Caller, mut body: Body) -> Result<StatusCode> {

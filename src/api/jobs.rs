@@ -18,8 +18,8 @@ use crate::values::{AmountsInput, OrderId};
 pub fn routes() -> Router<App> {
     Router::new()
         .route("/clusters/{name}/jobs", get(list))
-        .route("/clusters/{name}/jobs/{id}", get(show))
-        .route("/clusters/{name}/jobs/{id}/orders", get(list_orders).post(order))
+        .route("/clusters/{name}/jobs/{job}", get(show))
+        .route("/clusters/{name}/jobs/{job}/orders", get(list_orders).post(order))
         .route("/clusters/{name}/orders/{id}", delete(call_off))
         .route("/clusters/{name}/job-check", post(check_script))
         .route("/users/{login}/jobs", get(finished))

@@ -1,4 +1,4 @@
-//! The JSON API. `docs/api.md` is its reference.
+//! The JSON API. `openapi.yaml` describes it, and the tests hold every call that they make to that.
 
 mod account;
 mod approvers;
@@ -22,7 +22,7 @@ use axum::http::header::{AUTHORIZATION, CONTENT_TYPE};
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Router};
-use problem::Problem;
+pub use problem::Problem;
 use serde::Deserialize;
 
 use crate::access::{Actor, require};

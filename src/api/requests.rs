@@ -23,6 +23,7 @@ pub fn routes() -> Router<App> {
         .route("/requests/{id}", get(show).patch(edit).delete(discard))
         .route("/requests/{id}/file", post(file_draft))
         .route("/requests/{id}/timeline", get(timeline))
+        .route("/requests/{id}/context", get(context))
         .route("/requests/{id}/comments", post(comment))
         .route("/requests/{id}/preview", post(preview_approval))
         .route("/requests/{id}/approve", post(approve))
@@ -121,6 +122,23 @@ async fn show(Caller { app, actor }: Caller, Path(id): Path<RequestId>) -> Resul
 
 async fn timeline(Caller { app, actor }: Caller, Path(id): Path<RequestId>) -> Result<Json<Listing<Event>>> {
     Ok(Json(Listing { items: requests::view(&app, &actor, id).await?.timeline, next: None }))
+}
+
+/// What the request's page shows beside it.
+async fn context(Caller { app, actor }: Caller, Path(id): Path<RequestId>) -> Result<Json<Value>> {
+    let view = requests::view(&app, &actor, id).await?;
+    let ids = |requests: &[Request]| Value::from_iter(requests.iter().map(|request| request.id.0));
+    let deciders = view.deciders.iter().map(|(login, name)| json!({"login": login, "name": name}));
+    Ok(Json(json!({
+        "can": view.can,
+        "deciders": Value::from_iter(deciders),
+        "submit_line": view.submit_line,
+        "at_the_end": view.at_the_end,
+        "linked": ids(&view.linked),
+        "earlier": ids(&view.earlier),
+        "evidence": view.evidence,
+        "waits_for_an_admin": view.writes_held,
+    })))
 }
 
 async fn file(Caller { app, actor }: Caller, headers: HeaderMap, mut body: Body) -> Result<(StatusCode, Json<Value>)> {

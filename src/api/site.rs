@@ -1,4 +1,4 @@
-//! The site's policy, how priority works, and the outbox.
+//! The API's description, the site's policy, how priority works, and the outbox.
 
 use axum::extract::Path;
 use axum::http::StatusCode;
@@ -19,11 +19,16 @@ use crate::values::{Kind, Listing};
 
 pub fn routes() -> Router<App> {
     Router::new()
+        .route("/openapi.json", get(description))
         .route("/policy", get(policy))
         .route("/clusters/{name}/priority", get(priority))
         .route("/mail", get(mail))
         .route("/mail/retry", post(retry))
         .route("/webhooks", get(list_webhooks))
+}
+
+async fn description() -> Result<Json<Value>> {
+    Ok(Json(serde_norway::from_str(include_str!("openapi.yaml")).map_err(|error| Error::Internal(error.into()))?))
 }
 
 async fn policy(Caller { app, .. }: Caller) -> Json<Value> {

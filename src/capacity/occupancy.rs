@@ -122,7 +122,7 @@ impl Occupancy {
         let list =
             typed.split(|c: char| c.is_whitespace() || ",;".contains(c)).filter(|part| !part.is_empty()).join(",");
         let names = hostlist::expand(&list).ok().filter(|names| !names.is_empty());
-        let names = names.ok_or("Name nodes as the scheduler does, like cpu[01-04],gpu02.")?;
+        let names = names.ok_or("Name up to 200,000 nodes as the scheduler does, like cpu[01-04],gpu02.")?;
         let found = |name: &Name| self.node(name).or_else(|| self.node(&name.to_lowercase()));
         let unknown = names.iter().filter(|name| found(name).is_none()).cloned().collect_vec();
         if !unknown.is_empty() {

@@ -78,8 +78,9 @@ impl Cli {
         let done = match self.command {
             Command::Client(command) => return command.run().await,
             Command::Completions { shell } => {
-                clap_complete::generate(shell, &mut Self::command(), "berth", &mut std::io::stdout());
-                Ok(())
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "berth", &mut script);
+                client::print(String::from_utf8(script)?.trim_end())
             }
             Command::Serve => serve::serve(&self.settings).await,
             Command::Demo { requests } => serve::demo(&self.settings, requests).await,

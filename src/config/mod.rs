@@ -2,11 +2,13 @@
 
 mod cluster;
 mod logo;
+mod network;
 mod secret;
 mod sign_in;
 mod ssh;
 mod webhook;
 
+use std::num::NonZeroU32;
 use std::path::Path;
 
 use anyhow::{Context, ensure};
@@ -17,6 +19,7 @@ pub use cluster::{
 use itertools::Itertools;
 use lettre::message::Mailbox;
 pub use logo::Logo;
+pub use network::Network;
 pub use secret::Secret;
 use serde::Deserialize;
 pub use sign_in::{Ldap, Mapping, Oidc, SignIn};
@@ -49,11 +52,23 @@ pub struct Site {
     pub logo: Option<Logo>,
     /// Lets anyone read `/metrics`.
     pub public_metrics: bool,
+    /// Those whose `X-Forwarded-For` is believed.
+    pub trusted_proxies: Vec<Network>,
+    /// From one address, to one process.
+    pub requests_per_minute: NonZeroU32,
 }
 
 impl Default for Site {
     fn default() -> Self {
-        Self { name: "Research Computing".into(), url: None, time_zone: Tz::UTC, logo: None, public_metrics: false }
+        Self {
+            name: "Research Computing".into(),
+            url: None,
+            time_zone: Tz::UTC,
+            logo: None,
+            public_metrics: false,
+            trusted_proxies: Vec::new(),
+            requests_per_minute: const { NonZeroU32::new(60_000).unwrap() },
+        }
     }
 }
 

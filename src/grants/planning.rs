@@ -14,7 +14,7 @@ pub fn advance(mut before: Records, view: &View, written: &BTreeSet<Key>) -> Rec
     for target in &view.targets {
         let mut record = before.remove(&target.key).unwrap_or_else(|| Record::new(target, view.now));
         record.advance(target, written.contains(&target.key), view.now);
-        if !(target.release && record.is_at_rest()) {
+        if !(target.release && record.can_be_forgotten()) {
             records.insert(target.key.clone(), record);
         }
     }

@@ -13,6 +13,9 @@ pub type Records = BTreeMap<Key, Record>;
 /// A scheduler may omit a job for some seconds after it was updated.
 pub const READ_BACK_GRACE: TimeDelta = TimeDelta::seconds(5);
 
+/// How long after it was sent a command can still take effect, if it failed, timed out or outlived its process.
+const DOUBT: TimeDelta = TimeDelta::minutes(15);
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
@@ -60,6 +63,9 @@ pub struct Record {
     pub sent: Option<Value>,
     /// When that command reported success.
     pub delivered_at: Option<Time>,
+    /// Writes that reported no success, and until when each may still arrive.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub doubts: Vec<(Value, Time)>,
     /// See [`Target::withdrawn`].
     pub withdrawn: Option<Value>,
     /// Write even over a hand edit.
@@ -90,6 +96,7 @@ impl Record {
             confirmed: target.presumed.then(|| target.wanted.clone()),
             sent: None,
             delivered_at: None,
+            doubts: Vec::new(),
             withdrawn: None,
             insist: false,
             allowed: false,
@@ -102,7 +109,7 @@ impl Record {
 
     /// Whether Berth has ever had this field as its own.
     pub fn is_owned(&self) -> bool {
-        self.confirmed.is_some() || self.sent.is_some()
+        self.confirmed.is_some() || self.sent.is_some() || !self.doubts.is_empty()
     }
 
     pub fn is_due(&self, now: Time) -> bool {
@@ -112,6 +119,23 @@ impl Record {
     /// Nothing is left for Berth to write or to check.
     pub fn is_at_rest(&self) -> bool {
         matches!(self.status, Status::InStep | Status::Drifted | Status::Refused | Status::Waiting)
+    }
+
+    /// A write in doubt would have to be undone, unless someone has taken the field over by hand.
+    pub fn can_be_forgotten(&self) -> bool {
+        self.is_at_rest() && (self.doubts.is_empty() || self.status == Status::Drifted)
+    }
+
+    /// Before a command runs.
+    pub fn send(&mut self, now: Time) {
+        (self.sent, self.delivered_at) = (Some(self.wanted.clone()), None);
+        self.doubts.push((self.wanted.clone(), now + DOUBT));
+    }
+
+    /// That command has reported success. Earlier ones stay in doubt.
+    pub fn deliver(&mut self, now: Time) {
+        self.delivered_at = Some(now);
+        self.doubts.pop();
     }
 
     pub fn choose(&mut self, choice: Choice, now: Time) {
@@ -155,7 +179,10 @@ impl Record {
         let share_changed =
             self.standing.as_ref().zip(target.standing.as_ref()).is_some_and(|(old, new)| old.value != new.value);
         self.insist |= share_changed || target.take_back;
-        let is_own_work = just_written || target.observed == self.sent || target.is_halfway && self.sent.is_some();
+        let mut written = self.sent.iter().chain(self.doubts.iter().map(|(value, _)| value));
+        let is_own_work =
+            just_written || written.any(|value| target.is_halfway || Some(value) == target.observed.as_ref());
+        self.doubts.retain(|(_, until)| *until > now);
         if target.observed.is_some() && (is_own_work || self.confirmed.is_none()) {
             self.confirmed.clone_from(&target.observed);
         }

@@ -1,6 +1,6 @@
 //! The reservations lane: each live booking exists, on its nodes, for its users.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use itertools::Itertools;
 
@@ -79,7 +79,22 @@ impl Scene<'_> {
         }
         let seen = |window: &Maintenance| self.seen.get(&*window.id.scheduler_name()).copied();
         targets.extend(self.maintenance.iter().filter_map(|window| maintenance::target(self, window, seen(window))));
+        targets.extend(self.stragglers(&targets));
         targets
+    }
+
+    /// A reservation can still appear after its grant is closed, from a command that was given up.
+    fn stragglers(&self, targets: &[Target]) -> Vec<Target> {
+        let has_target: BTreeSet<&Key> = targets.iter().map(|target| &target.key).collect();
+        let removal = |key: &Key| {
+            let Key::Reservation { name } = key else { return None };
+            let window = Window { starts_at: self.now, ends_at: self.now };
+            self.removal(
+                &Placing { name, partition: None, window, nodes: &[], cores: &[] },
+                self.seen.get(&**name).copied(),
+            )
+        };
+        self.records.keys().filter(|key| !has_target.contains(key)).filter_map(removal).collect()
     }
 
     fn record(&self, name: &Name) -> Option<&Record> {
@@ -253,7 +268,10 @@ impl Scene<'_> {
         Target {
             grants: [grant.id].into(),
             take_back: !wanted && standing.is_none(),
-            release: !wanted && observed == Value::Absent,
+            // A creation that is in doubt may yet put them in.
+            release: !wanted
+                && observed == Value::Absent
+                && self.record(name).is_none_or(|record| record.doubts.is_empty()),
             presumed: standing.is_some(),
             standing,
             obstacle: (!is_ready).then(|| Obstacle::Waiting(String::new())),

@@ -134,7 +134,7 @@ impl<'a> Worker<'a> {
         let command = self.cluster.scheduler.command(&planned.step, facts);
         let (_finishes, mut grants) = (self.app.under_way.read().await, BTreeSet::new());
         update(&mut ledger.records, &planned.keys, |record| {
-            (record.sent, record.delivered_at) = (Some(record.wanted.clone()), None);
+            record.send(self.app.now());
             grants.extend(record.grants.iter().copied());
         });
         // Stored first: after a crash, Berth must know that this write may have happened.
@@ -170,7 +170,7 @@ impl<'a> Worker<'a> {
         );
         let now = self.app.now();
         update(&mut ledger.records, &planned.keys, |record| match &answer {
-            Ok(()) => record.delivered_at = Some(now),
+            Ok(()) => record.deliver(now),
             Err(refusal) => record.fail(refusal.to_string(), now),
         });
         Ok(answer.is_ok())

@@ -2,7 +2,7 @@
 
 mod audience;
 mod invitation;
-mod message;
+pub mod message;
 mod outbox;
 mod sender;
 

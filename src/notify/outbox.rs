@@ -46,7 +46,7 @@ pub async fn enqueue(db: &mut PgConnection, now: Time, to: &[UserId], letter: &L
     }
     sqlx::query!(
         "INSERT INTO outbox (created_at, due_at, name, email, letter)
-         SELECT $1, $1, name, email, $2 FROM users WHERE id = ANY($3) AND active AND (mail_progress OR NOT $4) AND (digest_at IS NULL OR NOT $5)",
+         SELECT $1, $1, name, email, $2 FROM users WHERE id = ANY($3) AND active AND (mail_progress OR NOT $4) AND NOT (mail_digest AND $5)",
         now,
         Json(letter) as _,
         to as _,

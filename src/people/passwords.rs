@@ -6,13 +6,17 @@ use argon2::password_hash::phc::PasswordHash;
 use argon2::password_hash::{PasswordHasher, PasswordVerifier};
 use tokio::sync::Semaphore;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 const SHORTEST: usize = 12;
 const LONGEST: usize = 1000;
 
 /// One at a time: each hash takes a core and 19 MiB, and a flood of sign-ins must leave room for the pages.
 static HASHING: Semaphore = Semaphore::const_new(1);
+
+/// About five seconds' worth.
+const MOST_WAITING: usize = 200;
+static WAITING: Semaphore = Semaphore::const_new(MOST_WAITING);
 
 pub fn check(password: &str) -> Result<&str, String> {
     match password.chars().count() {
@@ -23,6 +27,8 @@ pub fn check(password: &str) -> Result<&str, String> {
 }
 
 async fn in_turn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    let busy = |_| Error::Throttled("Many people are signing in just now. Try again in a few seconds.".into());
+    let _place = WAITING.try_acquire().map_err(busy)?;
     let turn = HASHING.acquire().await.context("the semaphore is never closed")?;
     // The turn goes with the work, which carries on even if the caller hangs up.
     Ok(tokio::task::spawn_blocking(move || (work(), turn).0).await.context("hashing panicked")?)

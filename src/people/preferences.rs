@@ -39,7 +39,7 @@ pub fn next_digest(now: Time, zone: Tz) -> Time {
 pub async fn get(app: &App, actor: &Actor) -> Result<Preferences> {
     let own = sqlx::query_as!(
         Preferences,
-        r#"SELECT time_zone, mail_progress, digest_at IS NOT NULL AS "mail_digest!" FROM users WHERE id = $1"#,
+        "SELECT time_zone, mail_progress, mail_digest FROM users WHERE id = $1",
         actor.id.0
     );
     Ok(own.fetch_one(&app.db).await?)
@@ -50,12 +50,16 @@ pub async fn set(app: &App, actor: &Actor, change: impl FnOnce(Preferences) -> R
     let zone = given(&new.time_zone).map(str::parse::<Tz>).transpose();
     let zone =
         zone.map_err(|_| Error::invalid("time_zone", "Enter a zone's name, like Europe/Zurich or America/Chicago."))?;
+    // What was held back for a digest still has to be told, so turning it off makes a last one due.
     sqlx::query!(
-        "UPDATE users SET time_zone = $2, mail_progress = $3, digest_at = $4 WHERE id = $1",
+        "UPDATE users SET time_zone = $2, mail_progress = $3, mail_digest = $4,
+             digest_at = CASE WHEN $4 OR mail_digest THEN least(digest_at, $5) ELSE digest_at END
+         WHERE id = $1",
         actor.id.0,
         zone.map(|zone| zone.name()),
         new.mail_progress,
-        new.mail_digest.then(|| next_digest(app.now(), zone.unwrap_or(app.zone()))),
+        new.mail_digest,
+        if new.mail_digest { next_digest(app.now(), zone.unwrap_or(app.zone())) } else { app.now() },
     )
     .execute(&app.db)
     .await?;

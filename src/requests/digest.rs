@@ -20,8 +20,12 @@ pub async fn send_digests(app: &App) -> Result<()> {
         let mut tx = app.db.begin().await?;
         let next = preferences::next_digest(now, actor.zone);
         // Another process may have been first.
-        let claim =
-            sqlx::query!("UPDATE users SET digest_at = $3 WHERE id = $1 AND digest_at <= $2", user.0, now, next);
+        let claim = sqlx::query!(
+            "UPDATE users SET digest_at = CASE WHEN mail_digest THEN $3::timestamptz END WHERE id = $1 AND digest_at <= $2",
+            user.0,
+            now,
+            next
+        );
         if claim.execute(&mut *tx).await?.rows_affected() > 0 && waiting.total > 0 && actor.is_approver() {
             let line = |request: &super::Request| {
                 let start = request

@@ -16,6 +16,7 @@ use crate::values::{Ask, Kind, Name, RequestId, RequestState};
 
 const EARLIER_GRANTS: i64 = 5;
 
+#[derive(serde::Serialize)]
 pub struct Abilities {
     pub decide: bool,
     /// Edit, withdraw or discard it; or amend its grant.

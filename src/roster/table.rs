@@ -1,6 +1,6 @@
 //! A CSV or xlsx file as numbered rows of cells, from its header on.
 
-use std::io::Cursor;
+use std::io::{Cursor, Read};
 
 use calamine::{DataRef, Reader, Xlsx};
 
@@ -12,11 +12,30 @@ const MOST_COLUMNS: usize = 100;
 /// How far down the header may be, under titles and notes.
 const MOST_TITLE_ROWS: usize = 50;
 
+/// The text of a workbook of `MOST_ROWS` is about 40 MiB.
+const MOST_UNPACKED_BYTES: u64 = 64 << 20;
+const MOST_CELL_BYTES: usize = 128 << 20;
+
 /// A row's number, as the person's editor shows it, and its cells.
 pub type Line = (usize, Vec<String>);
 
 fn too_long() -> String {
     format!("The file has more than {} rows. Split it.", grouped(MOST_ROWS as u64))
+}
+
+/// The memory that a file's cells take. It can be far more than the file, which may name one long text many times.
+#[derive(Default)]
+struct Room(usize);
+
+impl Room {
+    fn take(&mut self, cells: &[String]) -> Result<(), String> {
+        self.0 += cells.iter().map(|cell| size_of::<String>() + cell.len()).sum::<usize>();
+        (self.0 <= MOST_CELL_BYTES).then_some(()).ok_or_else(too_large)
+    }
+}
+
+fn too_large() -> String {
+    "The file holds far more than a roster. Remove the sheets and columns that Berth does not need, or split it.".into()
 }
 
 fn is_header(cells: &[String]) -> bool {
@@ -70,11 +89,23 @@ fn readings(bytes: &[u8]) -> Result<Vec<Vec<Line>>, String> {
     };
     let has_header = |separator: &u8| lines(*separator).take(MOST_TITLE_ROWS).any(|(_, cells)| is_header(&cells));
     let Some(separator) = [b',', b';', b'\t', b'|'].into_iter().find(has_header) else { return Ok(Vec::new()) };
+    let mut room = Room::default();
     let lines: Vec<Line> = lines(separator)
         .filter(|(_, cells)| cells.iter().any(|cell| !cell.trim().is_empty()))
         .take(MOST_ROWS + MOST_TITLE_ROWS)
-        .collect();
+        .map(|line| room.take(&line.1).map(|()| line))
+        .collect::<Result<_, _>>()?;
     if lines.len() == MOST_ROWS + MOST_TITLE_ROWS { Err(too_long()) } else { Ok(vec![lines]) }
+}
+
+/// Counted by unpacking, as the sizes that a file states can be false.
+fn unpacked_bytes(bytes: &[u8]) -> zip::result::ZipResult<u64> {
+    let (mut archive, mut total) = (zip::ZipArchive::new(Cursor::new(bytes))?, 0);
+    for index in 0..archive.len() {
+        total +=
+            std::io::copy(&mut archive.by_index(index)?.take(MOST_UNPACKED_BYTES + 1 - total), &mut std::io::sink())?;
+    }
+    Ok(total)
 }
 
 /// Read cell by cell: one stray cell far down would make a whole sheet's grid huge.
@@ -82,8 +113,11 @@ fn sheets(bytes: &[u8]) -> Result<Vec<Vec<Line>>, String> {
     let unreadable = |error: calamine::XlsxError| {
         format!("This cannot be read as an .xlsx file ({error}). Save it as .xlsx or CSV.")
     };
+    if unpacked_bytes(bytes).map_err(|error| unreadable(error.into()))? > MOST_UNPACKED_BYTES {
+        return Err(too_large());
+    }
     let mut workbook = Xlsx::new(Cursor::new(bytes)).map_err(unreadable)?;
-    let (mut sheets, mut rows) = (Vec::new(), 0);
+    let (mut sheets, mut rows, mut room) = (Vec::new(), 0, Room::default());
     for name in workbook.sheet_names() {
         let Ok(mut cells) = workbook.worksheet_cells_reader(&name) else { continue };
         let mut lines = Vec::<Line>::new();
@@ -100,8 +134,10 @@ fn sheets(bytes: &[u8]) -> Result<Vec<Vec<Line>>, String> {
                 return Err(too_long());
             }
             if let Some((_, row)) = lines.last_mut() {
+                let first_changed = row.len().min(column);
                 row.resize(row.len().max(column + 1), String::new());
                 row[column] = calamine::Data::from(cell.get_value().clone()).to_string();
+                room.take(&row[first_changed..=column])?;
             }
         }
         sheets.push(lines);

@@ -4,6 +4,11 @@ use std::str::FromStr;
 
 use super::Refusal;
 
+/// Above the CPU time of any job, and within what times can be reckoned with.
+const MOST_SECONDS: f64 = 1e12;
+/// Slurm allows no larger array.
+const MOST_STEPS: usize = 4_000_001;
+
 pub fn not_understood(tool: &str, problem: String) -> Refusal {
     Refusal(format!("Berth does not understand the answer of {tool}: {problem}"))
 }
@@ -15,8 +20,13 @@ pub fn number<T: FromStr>(text: &str) -> Result<T, String> {
 /// `7-00:00:00`, `2:00:00`, `10:00` or `00:02.272`. `None` for `UNLIMITED`, `NONE` and the like.
 pub fn seconds(text: &str) -> Option<f64> {
     let (days, clock) = text.split_once('-').unwrap_or(("0", text));
-    let parts = clock.rsplit(':').zip([1.0, 60.0, 3600.0]).chain([(days, 86_400.0)]);
-    parts.map(|(part, scale)| Some(part.parse::<f64>().ok().filter(|part| part.is_finite())? * scale)).sum()
+    let parts = clock.rsplitn(3, ':').zip([1.0, 60.0, 3600.0]).chain([(days, 86_400.0)]);
+    parts.map(|(part, scale)| Some(decimal(part)? * scale)).sum::<Option<f64>>().filter(|total| *total <= MOST_SECONDS)
+}
+
+/// Digits and a point. Rust would also take a sign, an exponent or `NaN`.
+pub fn decimal(text: &str) -> Option<f64> {
+    text.parse().ok().filter(|_| text.len() <= 20 && text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.'))
 }
 
 /// On one line, and of a length that a page can show.
@@ -33,6 +43,9 @@ pub fn tasks(text: &str) -> Option<Vec<(u32, u32)>> {
         let (range, step) = part.split_once(':').unwrap_or((part, "1"));
         let (first, last) = range.split_once('-').unwrap_or((range, range));
         match (first.parse().ok()?, last.parse().ok()?, step.parse().ok()?) {
+            (first, last, step) if first > last || step > 1 && (last - first) as usize / step > MOST_STEPS => {
+                return None;
+            }
             (first, last, 0 | 1) => runs.push((first, last)),
             (first, last, step) => runs.extend((first..=last).step_by(step).map(|task| (task, task))),
         }

@@ -131,7 +131,8 @@ impl Amounts {
 
     pub fn add(&mut self, other: &Self) {
         for (resource, amount) in other.iter() {
-            *self.0.entry(resource.clone()).or_default() += amount;
+            let total = self.0.entry(resource.clone()).or_default();
+            *total = total.saturating_add(amount);
         }
     }
 

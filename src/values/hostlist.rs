@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::Name;
+use super::text::grouped;
 
 const MAX_NODES: usize = 200_000;
 
@@ -14,7 +15,10 @@ pub fn expand(list: &str) -> Result<Vec<Name>, String> {
     });
     let mut names = Vec::new();
     for pattern in patterns.filter(|pattern| !pattern.is_empty()) {
-        expand_pattern("", pattern, &mut names).ok_or_else(|| format!("cannot read the node list {list:.200}"))?;
+        expand_pattern("", pattern, &mut names).ok_or_else(|| match names.len() > MAX_NODES {
+            true => format!("the node list {list:.200} has more than {} nodes", grouped(MAX_NODES as u64)),
+            false => format!("cannot read the node list {list:.200}"),
+        })?;
     }
     Ok(names)
 }
@@ -28,7 +32,7 @@ fn expand_pattern(done: &str, rest: &str, names: &mut Vec<Name>) -> Option<()> {
     for range in ranges.split(',') {
         let (first, last) = range.split_once('-').unwrap_or((range, range));
         let (width, numbers) = (first.len(), first.parse::<u64>().ok()?..=last.parse().ok()?);
-        if numbers.is_empty() || done.len() + width > 64 {
+        if numbers.is_empty() || done.len() + width > 64 || range.contains('+') {
             return None;
         }
         for number in numbers {
@@ -59,9 +63,6 @@ pub fn compress(names: &[Name]) -> String {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
     use super::*;
 
     #[test]
@@ -75,16 +76,6 @@ mod tests {
     fn broken_and_endless_lists_are_refused() {
         for list in ["a[1-", "a[2-1]", "a[x]", "a[1-99999999999]", "a b"] {
             assert!(expand(list).is_err(), "{list}");
-        }
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
-
-        #[test]
-        fn compressing_loses_no_node(names in prop::collection::btree_set("[ab](-[0-2])?[0-9]{0,3}", 0..40)) {
-            let names = names.iter().map(|name| Name::parse(name).unwrap()).collect_vec();
-            prop_assert_eq!(expand(&compress(&names)).unwrap().into_iter().sorted().collect_vec(), names);
         }
     }
 }

@@ -10,6 +10,8 @@ mod name;
 mod node_ask;
 mod office;
 mod problems;
+#[cfg(test)]
+mod properties;
 mod series;
 mod terms;
 pub mod text;

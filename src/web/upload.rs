@@ -19,10 +19,11 @@ pub async fn read(mut request: Request, app: &App) -> Result<Form, StatusCode> {
     let (mut form, mut text_bytes, broken) = (Form::default(), 0, |error: MultipartError| error.status());
     while let Some(mut part) = parts.next_field().await.map_err(broken)? {
         let (name, file_name) = (part.name().unwrap_or_default().to_owned(), part.file_name().map(str::to_owned));
-        let mut content = Vec::new();
+        let (mut content, is_kept_file) = (Vec::new(), file_name.is_some() && actor.is_some());
+        let most = if is_kept_file { MOST_BYTES } else { MAX_BODY_BYTES };
         // What is past the limit is read and dropped: the rest of the form follows it.
         while let Some(chunk) = part.chunk().await.map_err(broken)? {
-            content.extend_from_slice(if content.len() <= MOST_BYTES { &chunk } else { &[] });
+            content.extend_from_slice(if content.len() <= most { &chunk } else { &[] });
         }
         text_bytes += name.len() + 1 + file_name.as_ref().map_or(content.len(), String::len);
         match (file_name, &actor) {

@@ -51,3 +51,18 @@ async fn an_approver_can_have_one_mail_a_day_and_a_researcher_only_the_decision(
     site.travel("2027-03-03T07:10").await;
     assert_eq!(site.take_mail().await, ["carol: Approved"]);
 }
+
+#[tokio::test]
+async fn turning_the_digest_off_sends_what_it_had_held_back() {
+    let site = Site::lab().await;
+    site.admin.patch("/me", json!({"mail_digest": true})).await.ok();
+    site.student
+        .file(with(reservation(1), json!({"starts_at": "2027-03-20T09:00", "ends_at": "2027-03-21T09:00"})))
+        .await;
+    site.take_mail().await;
+    site.admin.patch("/me", json!({"mail_digest": false})).await.ok();
+    site.settle().await;
+    assert_eq!(site.take_mail().await, ["ada: Waiting for you"]);
+    site.travel("2027-03-02T07:10").await;
+    assert_eq!(site.take_mail().await, Vec::<String>::new());
+}

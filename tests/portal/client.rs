@@ -51,6 +51,7 @@ async fn a_request_is_filed_approved_and_ended_from_a_shell() {
     ada.says("approve 1 --revision 1", 0, "scheduled, pending").await;
     site.settle().await;
     carol.says("show 1", 0, "Tue 2 Mar 2027, 09:00 CET").await;
+    carol.says("show 1", 0, "Submit jobs with: sbatch").await;
     let shown: Value = serde_json::from_str(&carol.says("show 1 --json", 0, "").await).unwrap();
     assert_eq!(shown, site.student.request(1).await);
     carol.says(ask, 5, "Or: ").await;
@@ -88,4 +89,21 @@ async fn a_token_stays_private_and_is_revoked_on_leaving() {
     carol.says("logout", 0, "Signed out.").await;
     carol.says("list", 3, "berth login").await;
     assert_eq!(site.student.get("/me").await.status, 401);
+}
+
+#[tokio::test]
+async fn at_a_terminal_an_approver_is_shown_the_request_and_asked() {
+    let site = Site::lab().await;
+    let (id, ada) = (site.student.file(reservation(2)).await, Shell::of(&site, &site.admin).await);
+    for (answer, state) in [("", "awaiting_admin"), ("y", "approved")] {
+        let line = format!(
+            "echo {answer} | XDG_CONFIG_HOME=$PWD script -qc '{} approve {id}' typed",
+            env!("CARGO_BIN_EXE_berth")
+        );
+        let home = ada.0.path().to_owned();
+        tokio::task::spawn_blocking(move || process::shell(&home, &line)).await.unwrap();
+        let shown = std::fs::read_to_string(ada.0.path().join("typed")).unwrap();
+        assert!(shown.contains("gpu[01-02]") && shown.contains("Approve it? [y/N]"), "{shown}");
+        assert_eq!(site.admin.request(id).await["state"], state);
+    }
 }

@@ -13,6 +13,7 @@ use clap::{Args, Subcommand};
 use portal::Portal;
 pub use portal::Refusal;
 use serde_json::Value;
+pub use text::print;
 
 #[derive(Subcommand)]
 pub enum ClientCommand {

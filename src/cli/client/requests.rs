@@ -45,7 +45,12 @@ fn describe(portal: &Portal, request: &Value, zone: Tz) -> String {
 }
 
 pub(super) async fn shown(portal: &Portal, request: Value) -> anyhow::Result<Outcome> {
-    Ok(Outcome::good(describe(portal, &request, portal.zone().await?), request))
+    let mut text = describe(portal, &request, portal.zone().await?);
+    if !request["grant"].is_null() {
+        let context = portal.get(&format!("/requests/{}/context", request["id"])).await?;
+        text.extend(context["submit_line"].as_str().map(|line| format!("\n\nSubmit jobs with: {line}")));
+    }
+    Ok(Outcome::good(text, request))
 }
 
 pub(super) fn assessment(preview: &Value) -> String {

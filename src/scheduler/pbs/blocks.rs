@@ -84,7 +84,8 @@ pub fn stamp(time: Time) -> String {
 pub fn bytes(text: &str) -> Option<u64> {
     let text = text.to_lowercase();
     let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    let power = ["", "k", "m", "g", "t", "p"].iter().position(|own| *own == unit.trim_end_matches(['b', 'w']))?;
+    let power =
+        ["", "k", "m", "g", "t", "p"].iter().position(|own| *own == unit.strip_suffix(['b', 'w']).unwrap_or(unit))?;
     let word = if unit.ends_with('w') { 8 } else { 1 };
     Some(number.parse::<u64>().ok()?.saturating_mul(word << (10 * power)))
 }

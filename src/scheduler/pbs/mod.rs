@@ -9,6 +9,8 @@ mod limits;
 mod parse_jobs;
 mod parse_nodes;
 mod parse_reservations;
+#[cfg(test)]
+mod properties;
 mod reasons;
 #[cfg(test)]
 mod recorded;

@@ -134,7 +134,7 @@ impl Scene<'_> {
             reason: block.get("comment").filter(|_| waiting).map_or_else(|| format!("job_state {state}"), job_name),
             is_held: matches!(wait, Wait::HeldByAdmin | Wait::HeldByOwner),
             dependency: dependency.filter(|_| wait == Wait::Dependency),
-            nice: (-block.number::<i64>("Priority").unwrap_or(0)).max(0),
+            nice: (-i64::from(block.number::<i32>("Priority").unwrap_or(0))).max(0),
             size: size(block),
             node_count: block.number("Resource_List.nodect").unwrap_or(1),
             is_exclusive: block.get("Resource_List.place").is_some_and(|place| place.contains("excl")),

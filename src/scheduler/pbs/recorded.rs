@@ -25,7 +25,7 @@ struct Call {
     stderr: String,
 }
 
-fn file(name: &str) -> String {
+pub(super) fn file(name: &str) -> String {
     String::from_utf8_lossy(&std::fs::read(format!("{FOLDER}/{name}")).unwrap()).into()
 }
 
@@ -48,7 +48,7 @@ fn name(text: &str) -> Name {
     Name::parse(text).unwrap()
 }
 
-fn directory() -> Directory {
+pub(super) fn directory() -> Directory {
     let mut directory = Directory::default();
     directory.server_host = "pbshead.example.edu".into();
     directory.add_people("alice:x:2001:3001::/:\nbob:x:2002:3001::/:\ncarol:x:2003:3002::/:\ndave:x:2004:2004::/:\n");
@@ -56,7 +56,7 @@ fn directory() -> Directory {
     directory
 }
 
-fn settings(extra: &str) -> String {
+pub(super) fn settings(extra: &str) -> String {
     let (server, queues) = (file("raw/qmgr-list-server.txt"), file("raw/qmgr-list-queues.txt"));
     format!("{}\n{extra}\n{queues}", server.trim_end())
 }

@@ -1,6 +1,8 @@
 //! Job scripts, for `sbatch` or for `qsub`. They are read as text, and never run.
 
 mod pbs;
+#[cfg(test)]
+mod properties;
 mod sbatch;
 
 use itertools::Itertools;

@@ -50,6 +50,17 @@ impl Simulated {
         state
     }
 
+    fn write(&self, step: &Step, facts: &Facts) -> Answer<()> {
+        let mut state = self.reach()?;
+        state.commands.push(self.command(step, facts));
+        if let Some(answer) = state.on_write.clone() {
+            state.unapplied.push(step.clone());
+            return answer;
+        }
+        state.apply(step.clone(), self.clock.now()).map_err(|words| Refusal(words.into()))?;
+        if state.loses_replies { Err(Refusal("Socket timed out on send/recv operation".into())) } else { Ok(()) }
+    }
+
     fn reach(&self) -> Answer<MutexGuard<'_, State>> {
         let state = self.state();
         state.outage.clone().map_or(Ok(state), |words| Err(Refusal(words)))
@@ -159,12 +170,8 @@ impl Scheduler for Simulated {
     }
 
     async fn run(&self, step: &Step, facts: &Facts) -> Answer<()> {
-        let mut state = self.reach()?;
-        state.commands.push(self.command(step, facts));
-        match &state.on_write {
-            Some(answer) => answer.clone(),
-            None => state.apply(step.clone(), self.clock.now()).map_err(|words| Refusal(words.into())),
-        }
+        let answer = self.write(step, facts);
+        if self.state().hangs { std::future::pending().await } else { answer }
     }
 
     fn submit_line(&self, account: &Name, reservation: Option<(&Handle, &Name)>) -> Option<String> {

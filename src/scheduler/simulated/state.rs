@@ -51,6 +51,15 @@ pub struct State {
     /// While set, writes get this answer and change nothing.
     #[serde(skip)]
     pub on_write: Option<Answer<()>>,
+    /// Those writes. A real scheduler can still carry one out after it has answered.
+    #[serde(skip)]
+    pub unapplied: Vec<Step>,
+    /// While set, a write takes effect, and is answered with a failure.
+    #[serde(skip)]
+    pub loses_replies: bool,
+    /// While set, a write gets no answer at all.
+    #[serde(skip)]
+    pub hangs: bool,
 }
 
 impl State {

@@ -7,6 +7,8 @@ mod parse_cluster;
 mod parse_history;
 mod parse_jobs;
 mod parse_settings;
+#[cfg(test)]
+mod properties;
 mod reasons;
 mod refusals;
 mod text;

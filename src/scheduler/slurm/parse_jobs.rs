@@ -100,7 +100,7 @@ pub fn join_tasks(mut tasks: Vec<Job>) -> Vec<Job> {
     tasks.dedup_by(|next, kept| {
         match (next.id == kept.id, kept.tasks.last_mut(), &next.tasks[..]) {
             (false, ..) => return false,
-            (_, Some((_, last)), &[(first, to)]) if *last + 1 == first => *last = to,
+            (_, Some((_, last)), &[(first, to)]) if last.checked_add(1) == Some(first) => *last = to,
             _ => kept.tasks.append(&mut next.tasks),
         }
         true
@@ -115,19 +115,26 @@ fn priorities<const N: usize>(output: &str) -> Result<Vec<[&str; N]>, String> {
     if output.starts_with("Unable to find jobs") { Ok(Vec::new()) } else { table(output, "JOBID") }
 }
 
+/// Slurm keeps them in 32 bits, so that a sum of a few cannot overflow here.
+fn points(text: &str) -> Result<i64, String> {
+    Some(number::<i64>(text)?)
+        .filter(|points| points.unsigned_abs() <= u32::MAX.into())
+        .ok_or_else(|| format!("{text} is too many points"))
+}
+
 /// A job that names several partitions has its points in the first. A nice value below 0 is a boost.
 pub fn factors(output: &str) -> Result<BTreeMap<JobId, Factors>, String> {
     let mut all = BTreeMap::new();
     for [id, site, age, share, fair_share, size, partition, qos, nice, tres] in priorities(output)? {
         let (nice, by_resource) =
-            (number::<i64>(nice)?, tres.split(',').filter_map(|part| part.rsplit('=').next()?.parse::<i64>().ok()));
+            (points(nice)?, tres.split(',').filter_map(|part| points(part.rsplit('=').next()?).ok()));
         all.entry(JobId(number(id)?)).or_insert(Factors {
-            age: number(age)?,
-            fair_share: number(fair_share)?,
-            size: number::<i64>(size)? + by_resource.sum::<i64>(),
-            queue: number::<i64>(partition)? + number::<i64>(qos)?,
-            share_factor: number(share)?,
-            boost: number::<i64>(site)? - nice.min(0),
+            age: points(age)?,
+            fair_share: points(fair_share)?,
+            size: points(size)? + by_resource.sum::<i64>(),
+            queue: points(partition)? + points(qos)?,
+            share_factor: points(share)?,
+            boost: points(site)? - nice.min(0),
             lowered: -nice.max(0),
         });
     }
@@ -135,7 +142,7 @@ pub fn factors(output: &str) -> Result<BTreeMap<JobId, Factors>, String> {
 }
 
 pub fn site_factors(output: &str) -> Result<BTreeMap<JobId, i64>, String> {
-    priorities(output)?.into_iter().map(|[id, points]| Ok((JobId(number(id)?), number(points)?))).collect()
+    priorities(output)?.into_iter().map(|[id, own]| Ok((JobId(number(id)?), points(own)?))).collect()
 }
 
 pub fn nice_points(output: &str) -> Result<BTreeMap<JobId, i64>, String> {

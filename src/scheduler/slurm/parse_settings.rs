@@ -103,7 +103,7 @@ pub fn queues(output: &str, config: &str) -> Result<Vec<Queue>, String> {
             default_minutes: value("DefaultTime=").and_then(minutes),
             most_minutes: value("MaxTime=").and_then(minutes),
             most_nodes: value("MaxNodes=").and_then(|nodes| nodes.parse().ok()),
-            points: value("PriorityJobFactor=").and_then(|factor| factor.parse().ok()).unwrap_or(0),
+            points: value("PriorityJobFactor=").and_then(|factor| factor.parse::<u16>().ok()).map_or(0, u64::from),
             tier: value("PriorityTier=").and_then(|tier| tier.parse().ok()).unwrap_or(1),
             qos: value("QoS=").and_then(|qos| Name::parse(qos).ok()),
         })

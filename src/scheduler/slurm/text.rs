@@ -3,7 +3,7 @@
 use chrono::DateTime;
 use itertools::Itertools;
 
-use crate::scheduler::text::number;
+use crate::scheduler::text::{decimal, number};
 use crate::values::{Amounts, Name, Resource, Time};
 
 /// The rows under a header. The header proves that the tool answered, even when there are no rows.
@@ -73,5 +73,6 @@ fn mebibytes(text: &str) -> Result<u64, String> {
     let units = [('K', -1), ('M', 0), ('G', 1), ('T', 2), ('P', 3)];
     let scaled = units.into_iter().find_map(|(unit, power)| Some((text.strip_suffix(unit)?, power)));
     let (amount, power) = scaled.unwrap_or((text, 0));
-    Ok((number::<f64>(amount)? * 1024_f64.powi(power)).round() as u64)
+    let amount = decimal(amount).ok_or_else(|| format!("{text:.40} is not a size"))?;
+    Ok((amount * 1024_f64.powi(power)).round() as u64)
 }

@@ -3,6 +3,8 @@
 mod accounts;
 mod calendar;
 mod changes;
+mod chaos;
+mod installing;
 mod mail;
 mod moving_in;
 mod pbs;

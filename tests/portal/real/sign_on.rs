@@ -99,7 +99,8 @@ async fn way_back(site: &Site, visitor: &reqwest::Client) -> String {
 #[ignore = "needs glewlwyd"]
 async fn openid_knows_people_by_subject_and_never_by_their_address() {
     let provider = Provider::start().await;
-    let site = Site::real(&provider.settings()).await;
+    let site = Site::real(&(provider.settings() + "[[sign_in.map]]\nfrom = 'fay'\ngroup = 'Lab'\n")).await;
+    site.add_groups().await;
     provider.add_portal(&site.url).await;
 
     let fay = provider.add_person("fay.sample", "fay", "fay@example.edu").await;
@@ -109,6 +110,7 @@ async fn openid_knows_people_by_subject_and_never_by_their_address() {
     assert!(Reply::to(fay.get(format!("{}/account", site.url))).await.body.contains("Sample Person"));
     assert!(Reply::to(fay.get(&back)).await.body.contains("not begun in this browser"));
     assert_eq!(site.admin.get("/users/fay").await.ok()["cluster_login"], "fay");
+    assert!(site.admin.get("/groups/Lab").await.body.contains("fay"));
 
     for (username, uid, email, words) in
         [("second.fay", "fay", "fay@example.edu", "another identity"), ("gus", "Carol", "gus@example.edu", "no login")]

@@ -113,9 +113,13 @@ impl Client {
 
 impl Reply {
     pub async fn to(request: RequestBuilder) -> Self {
-        let response = request.send().await.unwrap();
+        let (http, request) = request.build_split();
+        let call = super::openapi::Call::of(request.as_ref().unwrap());
+        let response = http.execute(request.unwrap()).await.unwrap();
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
-        Self { status, headers, body: response.text().await.unwrap() }
+        let reply = Self { status, headers, body: response.text().await.unwrap() };
+        call.check(&reply);
+        reply
     }
 
     pub fn header(&self, name: &str) -> &str {

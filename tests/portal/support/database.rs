@@ -26,3 +26,10 @@ pub async fn fresh() -> PgPool {
     execute(server, format!("CREATE DATABASE {name} TEMPLATE migrated")).await;
     db::open(server.options.clone().database(&name)).await.unwrap()
 }
+
+/// A long run makes more copies than a disk should hold.
+pub async fn discard(db: &PgPool) {
+    let name = db.connect_options().get_database().unwrap().to_owned();
+    db.close().await;
+    execute(SERVER.get().unwrap(), format!("DROP DATABASE {name} WITH (FORCE)")).await;
+}

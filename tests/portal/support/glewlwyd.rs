@@ -49,7 +49,8 @@ impl Provider {
             "auth-type-id-token-enabled": true, "auth-type-none-enabled": false, "auth-type-password-enabled": false,
             "auth-type-client-enabled": false, "auth-type-refresh-enabled": true, "scope": [], "jwks-show": true,
             "pkce-allowed": true, "pkce-required": true, "subject-type": "public", "name-claim": "mandatory", "email-claim": "mandatory",
-            "claims": [{"name": "uid", "user-property": "user-code", "type": "string", "mandatory": true, "on-demand": false, "scope": []}],
+            "claims": [{"name": "uid", "user-property": "user-code", "type": "string", "mandatory": true, "on-demand": false, "scope": []},
+                {"name": "groups", "user-property": "user-code", "type": "string", "mandatory": true, "on-demand": false, "scope": []}],
         });
         let _process =
             Process::listening_on(Command::new("glewlwyd").current_dir(&folder).arg("--config-file=conf"), port).await;
@@ -78,7 +79,8 @@ impl Provider {
     }
 
     pub fn settings(&self) -> String {
-        let client = "client_id = 'berth'\nclient_secret = 'sample'\nlogin_claim = 'uid'\nscopes = []";
+        let client =
+            "client_id = 'berth'\nclient_secret = 'sample'\nlogin_claim = 'uid'\ngroups_claim = 'groups'\nscopes = []";
         format!("[sign_in.oidc]\nissuer = '{}/oidc'\n{client}\n", self.api)
     }
 
@@ -93,7 +95,7 @@ impl Provider {
 
     /// Gives their browser, signed in at the provider. It never says that an address is verified.
     pub async fn add_person(&self, username: &str, uid: &str, email: &str) -> Client {
-        let person = json!({"username": username, "name": "Sample Person", "email": email, "user-code": uid,
+        let person = json!({"username": username, "name": "Sample Person", "email": email, "user-code": uid, 
                             "password": PASSWORD, "scope": ["openid", "g_profile"], "enabled": true});
         self.add("user/", person).await;
         let visitor = visitor();

@@ -4,7 +4,9 @@ pub mod browser;
 pub mod client;
 pub mod database;
 pub mod glewlwyd;
+pub mod openapi;
 pub mod pbs;
+pub mod postgres;
 pub mod process;
 pub mod site;
 pub mod slapd;
@@ -43,6 +45,11 @@ pub async fn eventually_at(client: &Client, path: &str, is_right: impl Fn(&Value
         assert!(began.elapsed() < PATIENCE, "gave up waiting on {path}: {answer}");
         tokio::time::sleep(Duration::from_millis(50)).await;
     }
+}
+
+/// A number that whoever runs the tests can set in the environment.
+pub fn setting(variable: &str, default: u64) -> u64 {
+    std::env::var(variable).map_or(default, |text| text.parse().expect(variable))
 }
 
 pub fn name(text: &str) -> Name {

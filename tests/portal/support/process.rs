@@ -6,6 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
 use nix::sys::signal::{Signal, killpg};
+use nix::sys::wait::{Id, WaitPidFlag, waitid};
 use nix::unistd::Pid;
 
 pub struct Process(Child);
@@ -38,6 +39,13 @@ impl Process {
 
     pub fn signal(&self, signal: Signal) {
         nix::sys::signal::kill(Pid::from_raw(self.id() as i32), signal).unwrap();
+    }
+
+    /// `kill -9`, which leaves its children running until this is dropped. It stays a zombie, so its id is not reused.
+    pub fn kill_alone(&self) {
+        self.signal(Signal::SIGKILL);
+        let (id, flags) = (Id::Pid(Pid::from_raw(self.id() as i32)), WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT);
+        waitid(id, flags).unwrap();
     }
 
     /// Asks it to stop, and waits until it has.

@@ -84,8 +84,8 @@ impl Site {
     pub fn process(&self, settings: &str, authority: Option<&std::path::Path>) -> (super::process::Process, Client) {
         let (mut command, file) = (super::process::berth(), tempfile::NamedTempFile::new().unwrap());
         std::fs::write(&file, format!("{SITE}{settings}")).unwrap();
-        let database = sqlx::ConnectOptions::to_url_lossy(&*self.app.db.connect_options());
-        command.arg("serve").env("BERTH_CONFIG", file.path()).env("DATABASE_URL", database.as_str());
+
+        command.arg("serve").env("BERTH_CONFIG", file.path()).env("DATABASE_URL", self.database_url());
         let (process, printed) =
             super::process::Process::portal(command.envs(authority.map(|path| ("SSL_CERT_FILE", path))));
         (process, Client::anonymous(&printed[0]))
@@ -93,15 +93,18 @@ impl Site {
 
     /// People on a real cluster, in real time, with the workers running.
     pub async fn real(settings: &str) -> Self {
-        let mut site = Self::start(
-            database::fresh().await,
-            Config::parse(&format!("{SITE}{settings}")).unwrap(),
-            Clock::default(),
-            BTreeMap::new(),
-        )
-        .await;
+        let mut site = Self::idle_on(database::fresh().await, settings).await;
         site.start_workers().await;
         site
+    }
+
+    /// The same with no workers.
+    pub async fn idle_on(db: sqlx::PgPool, settings: &str) -> Self {
+        Self::start(db, Config::parse(&format!("{SITE}{settings}")).unwrap(), Clock::default(), BTreeMap::new()).await
+    }
+
+    pub fn database_url(&self) -> String {
+        sqlx::ConnectOptions::to_url_lossy(&*self.app.db.connect_options()).into()
     }
 
     async fn start(
@@ -112,7 +115,7 @@ impl Site {
     ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        config.site.url = Some(url.parse().unwrap());
+        config.site.url.get_or_insert(url.parse().unwrap());
         let connect = |one: &berth::config::ClusterSettings| {
             simulated.get(&*one.name).map_or_else(|| scheduler::connect(one), |cluster| cluster.clone() as _)
         };
@@ -123,7 +126,7 @@ impl Site {
             let input = json!({"login": login, "email": format!("{login}@example.edu"), "site_role": role});
             let _there_before =
                 users::create(&app, &Actor::console(app.zone()), serde_json::from_value(input).unwrap(), None).await;
-            client(&app, login).await
+            client(&app, &url, login).await
         };
         person("dave", "user").await;
         let site = Self {
@@ -201,7 +204,7 @@ impl Site {
     }
 
     pub async fn client(&self, login: &str) -> Client {
-        client(&self.app, login).await
+        client(&self.app, &self.url, login).await
     }
 
     pub fn anonymous(&self) -> Client {
@@ -282,10 +285,10 @@ impl Site {
     }
 }
 
-async fn client(app: &App, login: &str) -> Client {
+async fn client(app: &App, url: &str, login: &str) -> Client {
     let console = Actor::console(app.zone());
     let user = users::get(app, &console, login).await.unwrap();
-    let mut client = Client::anonymous(&app.config.site.link(""));
+    let mut client = Client::anonymous(url);
     client.token = Some(
         tokens::create(
             app,

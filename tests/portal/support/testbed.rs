@@ -36,7 +36,12 @@ impl Testbed {
         assert!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
     }
 
-    fn bin(&self) -> PathBuf {
+    pub async fn restart(&self, daemon: &str) {
+        let mut script = tokio::process::Command::from(self.script("restart"));
+        assert!(script.arg(daemon).status().await.unwrap().success());
+    }
+
+    pub fn bin(&self) -> PathBuf {
         self.folder.path().join("bin")
     }
 

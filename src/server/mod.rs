@@ -1,5 +1,9 @@
 //! The HTTP server: the pages, the API, and what guards both.
 
+mod throttle;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::extract::{DefaultBodyLimit, MatchedPath, Request, State};
@@ -10,6 +14,7 @@ use axum::routing::get;
 use axum::serve::ListenerExt;
 use axum::{Extension, Router};
 use futures_util::FutureExt;
+use throttle::Throttle;
 use tokio::net::TcpListener;
 use tower_http::CompressionLevel;
 use tower_http::catch_panic::CatchPanicLayer;
@@ -41,6 +46,13 @@ const HEADERS: [(HeaderName, &str); 4] = [
     (header::CACHE_CONTROL, "no-store"),
 ];
 
+pub fn routes(app: &App, mode: Mode, durations: &Durations) -> anyhow::Result<Router<App>> {
+    let routes = Router::new()
+        .route("/healthz", get(health))
+        .route("/metrics", get(api::metrics).layer(Extension(durations.clone())));
+    Ok(routes.nest("/api/v1", api::routes()).merge(web::routes(app, mode)?))
+}
+
 /// Serves until `stop`, then finishes the requests under way.
 pub async fn serve(
     listener: TcpListener,
@@ -48,13 +60,10 @@ pub async fn serve(
     mode: Mode,
     stop: impl Future<Output = ()> + Send + 'static,
 ) -> anyhow::Result<()> {
-    let durations = Durations::default();
-    let routes = Router::new()
-        .route("/healthz", get(health))
-        .route("/metrics", get(api::metrics).layer(Extension(durations.clone())));
-    let routes = routes.nest("/api/v1", api::routes()).merge(web::routes(&app, mode)?);
-    let mut routes = routes
+    let (durations, throttle) = (Durations::default(), Arc::new(Throttle::new(&app.config.site)));
+    let mut routes = routes(&app, mode, &durations)?
         .with_state(app)
+        .layer(axum::middleware::from_fn_with_state(throttle.clone(), throttle::admit))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .layer(TimeoutLayer::with_status_code(StatusCode::SERVICE_UNAVAILABLE, REQUEST_TIMEOUT))
         .layer(CatchPanicLayer::new())
@@ -64,10 +73,12 @@ pub async fn serve(
     }
     let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
     let stop = stop.shared();
-    let serving = axum::serve(listener, routes.layer(axum::middleware::from_fn_with_state(durations, observe)))
+    let routes = routes.layer(axum::middleware::from_fn_with_state(durations, observe));
+    let serving = axum::serve(listener, routes.into_make_service_with_connect_info::<SocketAddr>())
         .with_graceful_shutdown(stop.clone());
     tokio::select! {
         ended = serving => Ok(ended?),
+        never = throttle.keep_forgetting() => match never {},
         () = stop.then(|()| tokio::time::sleep(GRACE)) => Ok(()),
     }
 }
