@@ -16,6 +16,8 @@ use crate::values::text::{self, word};
 use crate::values::{Listing, PAGE_SIZE, Time, time};
 use crate::{audit, roster};
 
+const REQUESTS_AT_ONCE: i64 = 500;
+
 #[derive(Clone, Copy, Deserialize, serde::Serialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum List {
@@ -116,9 +118,11 @@ async fn page(app: &App, actor: &Actor, list: List, filter: &Filter, cursor: &st
                 moment(share.ends_at, zone),
             ]
         }),
-        List::Requests => requests::list(app, actor, &Filter { cursor: cursor.parse().ok(), ..filter.clone() })
-            .await?
-            .map(|request| request_row(request, zone)),
+        List::Requests => {
+            requests::list(app, actor, &Filter { cursor: cursor.parse().ok(), ..filter.clone() }, REQUESTS_AT_ONCE)
+                .await?
+                .map(|request| request_row(request, zone))
+        }
         List::Review => {
             let filter = ReviewFilter { kind: filter.kind, group: filter.group.clone(), cursor: cursor.parse().ok() };
             requests::review(app, actor, &filter, PAGE_SIZE).await?.requests.map(|request| request_row(request, zone))

@@ -32,6 +32,7 @@ pub mod roster;
 pub mod scheduler;
 pub mod server;
 pub mod shares;
+mod uploading;
 pub mod values;
 pub mod web;
 pub mod workers;

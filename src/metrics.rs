@@ -44,6 +44,8 @@ impl Durations {
 
 pub async fn render(app: &App, durations: &Durations) -> Result<String> {
     let clusters: Vec<&str> = app.clusters.iter().map(|cluster| cluster.name()).collect();
+    let readable: Vec<&str> =
+        app.clusters.iter().filter(|cluster| cluster.settings.is_readable()).map(|cluster| cluster.name()).collect();
     let rows = sqlx::query!(
         r#"WITH c AS (SELECT name, paused, ARRAY['cluster', name] AS labels FROM clusters WHERE name = ANY($1))
            SELECT name AS "name!", labels AS "labels!", value::bigint AS "value!" FROM (
@@ -53,14 +55,15 @@ pub async fn render(app: &App, durations: &Durations) -> Result<String> {
                     FROM c, unnest(enum_range(NULL::grant_sync)) s
              UNION ALL SELECT 'requests_waiting', labels, (SELECT count(*) FROM requests WHERE cluster = c.name AND state IN ('awaiting_supervisor', 'awaiting_admin')) FROM c
              UNION ALL SELECT 'writes_paused', labels, paused::int FROM c
-             UNION ALL SELECT 'scheduler_up', labels || ARRAY['lane', lane::text], (error IS NULL)::int FROM c JOIN lanes ON cluster = name
-             UNION ALL SELECT 'scheduler_read_age_seconds', labels || ARRAY['lane', lane::text], extract(epoch FROM $2 - read_at) FROM c JOIN lanes ON cluster = name
+             UNION ALL SELECT 'scheduler_up', labels || ARRAY['lane', lane::text], (error IS NULL)::int FROM c JOIN lanes ON cluster = name AND name = ANY($3)
+             UNION ALL SELECT 'scheduler_read_age_seconds', labels || ARRAY['lane', lane::text], extract(epoch FROM $2 - read_at) FROM c JOIN lanes ON cluster = name AND name = ANY($3)
              UNION ALL SELECT 'tasks_due', labels, (SELECT count(*) FROM tasks WHERE cluster = c.name) FROM c
              UNION ALL SELECT 'mail_waiting', '{}', count(*) FROM outbox WHERE sent_at IS NULL
              UNION ALL SELECT 'webhook_deliveries_waiting', ARRAY['webhook', name], (SELECT count(*) FROM webhook_outbox WHERE webhook = name) FROM webhooks
            ) figures (name, labels, value) WHERE value IS NOT NULL"#,
         &clusters as _,
         app.now(),
+        &readable as _,
     );
     let (rows, mut registry) = (rows.fetch_all(&app.db).await?, Registry::with_prefix("berth"));
     for (name, help) in GAUGES {

@@ -1,8 +1,7 @@
 //! Attachments, the roster and exports. A file is the whole body of its call.
 
 use axum::body::Bytes;
-use axum::extract::rejection::BytesRejection;
-use axum::extract::{DefaultBodyLimit, Path};
+use axum::extract::{DefaultBodyLimit, FromRequest, Path, Request};
 use axum::http::StatusCode;
 use axum::response::Response;
 use axum::routing::{get, post};
@@ -28,10 +27,21 @@ pub fn routes() -> Router<App> {
         .layer(DefaultBodyLimit::max(attachments::MOST_BYTES))
 }
 
-type File = std::result::Result<Bytes, BytesRejection>;
+struct File {
+    content: Bytes,
+    _room: Option<tokio::sync::SemaphorePermit<'static>>,
+}
 
-fn whole(file: File) -> Result<Bytes> {
-    Ok(file.map_err(|_| Error::invalid("", attachments::TOO_LARGE))?)
+impl FromRequest<App> for File {
+    type Rejection = super::Problem;
+
+    async fn from_request(request: Request, app: &App) -> Result<Self> {
+        let _room = crate::uploading::room(request.headers(), true).await;
+        Ok(Self {
+            content: Bytes::from_request(request, app).await.map_err(|_| Error::invalid("", attachments::TOO_LARGE))?,
+            _room,
+        })
+    }
 }
 
 #[derive(Deserialize)]
@@ -47,7 +57,7 @@ async fn attach(
     file: File,
 ) -> Result<(StatusCode, Json<Value>)> {
     requests::get(&app, &actor, id).await?;
-    let upload = attachments::upload(&app, &actor, &named.name, &whole(file)?).await?;
+    let upload = attachments::upload(&app, &actor, &named.name, &file.content).await?;
     attachments::add(&app, &actor, id, &[upload]).await?;
     Ok((StatusCode::CREATED, Json(json!({"id": upload}))))
 }
@@ -79,7 +89,7 @@ async fn import(
     Query(trial): Query<Trial>,
     file: File,
 ) -> Result<Json<roster::Outcome>> {
-    Ok(Json(roster::import(&app, &actor, whole(file)?.into(), trial.dry_run).await?))
+    Ok(Json(roster::import(&app, &actor, file.content.into(), trial.dry_run).await?))
 }
 
 async fn export(

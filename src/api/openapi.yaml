@@ -10,6 +10,7 @@ security:
 paths:
   /requests:
     get:
+      operationId: get_requests
       summary: 'List the requests that you may see, newest first'
       tags: [Requests]
       parameters:
@@ -31,6 +32,7 @@ paths:
                 properties: {items: {type: array, items: {$ref: '#/components/schemas/Request'}}, next: {$ref: '#/components/schemas/Cursor'}}
         default: {$ref: '#/components/responses/Problem'}
     post:
+      operationId: post_requests
       summary: 'File a request, save a draft, or as an admin grant directly'
       tags: [Requests]
       parameters: [{name: Idempotency-Key, in: header, schema: {type: string}}]
@@ -40,12 +42,14 @@ paths:
             schema:
               allOf: [{$ref: '#/components/schemas/RequestFields'}]
               type: object
-              properties: {draft: {type: boolean}, direct: {type: boolean}}
+              required: [kind]
+              properties: {kind: {$ref: '#/components/schemas/Kind'}, draft: {type: boolean}, direct: {type: boolean}}
       responses:
         '201': {description: Created, content: {application/json: {schema: {$ref: '#/components/schemas/Request'}}}}
         default: {$ref: '#/components/responses/Problem'}
   /requests/preview:
     post:
+      operationId: post_requests_preview
       summary: 'Say what a request would give, and file nothing'
       tags: [Requests]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Terms'}}}}
@@ -54,6 +58,7 @@ paths:
         default: {$ref: '#/components/responses/Problem'}
   /review:
     get:
+      operationId: get_review
       summary: List what waits for your decision
       tags: [Requests]
       parameters:
@@ -74,12 +79,14 @@ paths:
     parameters:
       - {name: id, in: path, required: true, schema: {type: integer}}
     get:
+      operationId: get_requests_by_id
       summary: Show a request
       tags: [Requests]
       responses:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Request'}}}}
         default: {$ref: '#/components/responses/Problem'}
     patch:
+      operationId: patch_requests_by_id
       summary: 'Edit a request, or amend its grant'
       tags: [Requests]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Edit'}}}}
@@ -87,6 +94,7 @@ paths:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Request'}}}}
         default: {$ref: '#/components/responses/Problem'}
     delete:
+      operationId: delete_requests_by_id
       summary: Discard a draft
       tags: [Requests]
       responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Problem'}}
@@ -94,6 +102,7 @@ paths:
     parameters:
       - {name: id, in: path, required: true, schema: {type: integer}}
     post:
+      operationId: post_requests_one_file
       summary: File a draft
       tags: [Requests]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Edit'}}}}
@@ -104,6 +113,7 @@ paths:
     parameters:
       - {name: id, in: path, required: true, schema: {type: integer}}
     get:
+      operationId: get_requests_one_timeline
       summary: 'List a request''s history'
       tags: [Requests]
       responses:
@@ -120,6 +130,7 @@ paths:
     parameters:
       - {name: id, in: path, required: true, schema: {type: integer}}
     get:
+      operationId: get_requests_one_context
       summary: 'Say who decides, what you can do, and how to submit jobs'
       tags: [Requests]
       responses:
@@ -144,6 +155,7 @@ paths:
     parameters:
       - {name: id, in: path, required: true, schema: {type: integer}}
     post:
+      operationId: post_requests_one_comments
       summary: Comment
       tags: [Requests]
       requestBody: {content: {application/json: {schema: {type: object, required: [text], properties: {text: {type: string}}}}}}
@@ -152,6 +164,7 @@ paths:
     parameters:
       - {name: id, in: path, required: true, schema: {type: integer}}
     post:
+      operationId: post_requests_one_preview
       summary: Say what approving would do
       tags: [Requests]
       requestBody:
@@ -163,6 +176,7 @@ paths:
     parameters:
       - {name: id, in: path, required: true, schema: {type: integer}}
     post:
+      operationId: post_requests_one_approve
       summary: 'Approve one revision, as asked or with less'
       tags: [Requests]
       requestBody:
@@ -183,6 +197,7 @@ paths:
     parameters:
       - {name: id, in: path, required: true, schema: {type: integer}}
     post:
+      operationId: post_requests_one_reject
       summary: Reject one revision
       tags: [Requests]
       requestBody:
@@ -199,6 +214,7 @@ paths:
     parameters:
       - {name: id, in: path, required: true, schema: {type: integer}}
     post:
+      operationId: post_requests_one_return
       summary: Ask for changes
       tags: [Requests]
       requestBody:
@@ -215,6 +231,7 @@ paths:
     parameters:
       - {name: id, in: path, required: true, schema: {type: integer}}
     post:
+      operationId: post_requests_one_withdraw
       summary: Withdraw a request or an amendment
       tags: [Requests]
       requestBody: {content: {application/json: {schema: {type: object, properties: {note: {type: [string, 'null']}}}}}}
@@ -225,6 +242,7 @@ paths:
     parameters:
       - {name: id, in: path, required: true, schema: {type: integer}}
     post:
+      operationId: post_requests_one_end
       summary: End a grant early
       tags: [Requests]
       requestBody:
@@ -236,6 +254,7 @@ paths:
     parameters:
       - {name: id, in: path, required: true, schema: {type: integer}}
     post:
+      operationId: post_requests_one_give_back
       summary: 'Give back a running reservation''s idle nodes or its remaining time'
       tags: [Requests]
       requestBody:
@@ -247,6 +266,7 @@ paths:
     parameters:
       - {name: id, in: path, required: true, schema: {type: integer}}
     get:
+      operationId: get_requests_one_occurrences
       summary: 'List a reservation''s occurrences'
       tags: [Requests]
       responses:
@@ -265,6 +285,7 @@ paths:
       - {name: day, in: path, required: true, schema: {type: string, format: date}}
       - {name: how, in: path, required: true, schema: {type: string, enum: [move, skip, restore]}}
     post:
+      operationId: post_requests_one_occurrences_one_by_how
       summary: 'Move, skip or restore one occurrence'
       tags: [Requests]
       requestBody:
@@ -285,6 +306,7 @@ paths:
     parameters:
       - {name: id, in: path, required: true, schema: {type: integer}}
     get:
+      operationId: get_requests_one_attachments
       summary: 'List a request''s files'
       tags: [Requests]
       responses:
@@ -305,6 +327,7 @@ paths:
                   next: {$ref: '#/components/schemas/Cursor'}
         default: {$ref: '#/components/responses/Problem'}
     post:
+      operationId: post_requests_one_attachments
       summary: Attach a file
       tags: [Requests]
       parameters: [{name: name, in: query, required: true, schema: {type: string}}]
@@ -317,15 +340,18 @@ paths:
       - {name: id, in: path, required: true, schema: {type: integer}}
       - {name: file, in: path, required: true, schema: {type: integer}}
     get:
+      operationId: get_requests_one_attachments_by_file
       summary: Download a file
       tags: [Requests]
       responses: {'200': {description: OK, content: {application/octet-stream: {}}}, default: {$ref: '#/components/responses/Problem'}}
     delete:
+      operationId: delete_requests_one_attachments_by_file
       summary: Remove a file
       tags: [Requests]
       responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Problem'}}
   /me:
     get:
+      operationId: get_me
       summary: Show your account
       tags: [Account]
       responses:
@@ -349,6 +375,7 @@ paths:
                     properties: {id: {type: integer}, expires_at: {type: string, format: date-time}, read_only: {type: boolean}}
         default: {$ref: '#/components/responses/Problem'}
     patch:
+      operationId: patch_me
       summary: Change your preferences
       tags: [Account]
       requestBody:
@@ -358,6 +385,7 @@ paths:
       responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Problem'}}
   /me/password:
     post:
+      operationId: post_me_password
       summary: Change your password
       tags: [Account]
       requestBody:
@@ -367,11 +395,13 @@ paths:
       responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Problem'}}
   /me/sign-out:
     post:
+      operationId: post_me_sign_out
       summary: End all of your sign-ins
       tags: [Account]
       responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Problem'}}
   /tokens:
     get:
+      operationId: get_tokens
       summary: List your tokens
       tags: [Account]
       responses:
@@ -397,6 +427,7 @@ paths:
                   next: {$ref: '#/components/schemas/Cursor'}
         default: {$ref: '#/components/responses/Problem'}
     post:
+      operationId: post_tokens
       summary: 'Make a token, which expires no later than the one that made it'
       tags: [Account]
       requestBody:
@@ -413,11 +444,13 @@ paths:
     parameters:
       - {name: id, in: path, required: true, schema: {type: integer}}
     delete:
+      operationId: delete_tokens_by_id
       summary: Revoke a token
       tags: [Account]
       responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Problem'}}
   /feeds:
     get:
+      operationId: get_feeds
       summary: List your calendar feeds
       tags: [Account]
       responses:
@@ -438,6 +471,7 @@ paths:
                   next: {$ref: '#/components/schemas/Cursor'}
         default: {$ref: '#/components/responses/Problem'}
     post:
+      operationId: post_feeds
       summary: 'Make a calendar feed of a cluster, or of your own reservations'
       tags: [Account]
       requestBody: {content: {application/json: {schema: {type: object, properties: {cluster: {type: [string, 'null']}}}}}}
@@ -450,11 +484,13 @@ paths:
     parameters:
       - {name: id, in: path, required: true, schema: {type: integer}}
     delete:
+      operationId: delete_feeds_by_id
       summary: Revoke a feed
       tags: [Account]
       responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Problem'}}
   /users:
     get:
+      operationId: get_users
       summary: List users
       tags: [People]
       parameters: [{name: q, in: query, schema: {type: string}}, {name: cursor, in: query, schema: {type: string}}]
@@ -469,6 +505,7 @@ paths:
                 properties: {items: {type: array, items: {$ref: '#/components/schemas/User'}}, next: {$ref: '#/components/schemas/Cursor'}}
         default: {$ref: '#/components/responses/Problem'}
     post:
+      operationId: post_users
       summary: Add and invite a user
       tags: [People]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/UserInput'}}}}
@@ -479,12 +516,14 @@ paths:
     parameters:
       - {name: login, in: path, required: true, schema: {type: string}}
     get:
+      operationId: get_users_by_login
       summary: Show a user
       tags: [People]
       responses:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/User'}}}}
         default: {$ref: '#/components/responses/Problem'}
     patch:
+      operationId: patch_users_by_login
       summary: Change or deactivate a user
       tags: [People]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/UserInput'}}}}
@@ -495,6 +534,7 @@ paths:
     parameters:
       - {name: login, in: path, required: true, schema: {type: string}}
     post:
+      operationId: post_users_one_invite
       summary: Mail a link to choose a password
       tags: [People]
       responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Problem'}}
@@ -502,11 +542,13 @@ paths:
     parameters:
       - {name: login, in: path, required: true, schema: {type: string}}
     delete:
+      operationId: delete_users_one_identity
       summary: Unlink an account from the directory
       tags: [People]
       responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Problem'}}
   /groups:
     get:
+      operationId: get_groups
       summary: List the groups that you may see
       tags: [People]
       parameters: [{name: q, in: query, schema: {type: string}}, {name: cursor, in: query, schema: {type: string}}]
@@ -528,6 +570,7 @@ paths:
                   next: {$ref: '#/components/schemas/Cursor'}
         default: {$ref: '#/components/responses/Problem'}
     post:
+      operationId: post_groups
       summary: Make a group
       tags: [People]
       requestBody: {content: {application/json: {schema: {type: object, required: [name], properties: {name: {type: string}}}}}}
@@ -538,12 +581,14 @@ paths:
     parameters:
       - {name: group, in: path, required: true, schema: {type: string}}
     get:
+      operationId: get_groups_by_group
       summary: Show a group
       tags: [People]
       responses:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Group'}}}}
         default: {$ref: '#/components/responses/Problem'}
     patch:
+      operationId: patch_groups_by_group
       summary: Rename a group
       tags: [People]
       requestBody: {content: {application/json: {schema: {type: object, required: [name], properties: {name: {type: string}}}}}}
@@ -551,6 +596,7 @@ paths:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Group'}}}}
         default: {$ref: '#/components/responses/Problem'}
     delete:
+      operationId: delete_groups_by_group
       summary: Remove a group
       tags: [People]
       responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Problem'}}
@@ -559,6 +605,7 @@ paths:
       - {name: group, in: path, required: true, schema: {type: string}}
       - {name: login, in: path, required: true, schema: {type: string}}
     put:
+      operationId: put_groups_one_members_by_login
       summary: 'Add a member, or change their role'
       tags: [People]
       requestBody: {content: {application/json: {schema: {type: object, properties: {role: {$ref: '#/components/schemas/GroupRole'}}}}}}
@@ -570,11 +617,13 @@ paths:
               schema: {type: object, required: [login, role], properties: {login: {type: string}, role: {$ref: '#/components/schemas/GroupRole'}}}
         default: {$ref: '#/components/responses/Problem'}
     delete:
+      operationId: delete_groups_one_members_by_login
       summary: Take a member out of a group and its shares
       tags: [People]
       responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Problem'}}
   /joining:
     get:
+      operationId: get_joining
       summary: List who asks to join
       tags: [People]
       responses:
@@ -602,6 +651,7 @@ paths:
                   next: {$ref: '#/components/schemas/Cursor'}
         default: {$ref: '#/components/responses/Problem'}
     post:
+      operationId: post_joining
       summary: Ask to join a group
       tags: [People]
       requestBody:
@@ -609,6 +659,7 @@ paths:
       responses: {'201': {description: Created}, default: {$ref: '#/components/responses/Problem'}}
   /joining/groups:
     get:
+      operationId: get_joining_groups
       summary: Find groups to join
       tags: [People]
       parameters: [{name: q, in: query, schema: {type: string}}]
@@ -627,6 +678,7 @@ paths:
       - {name: group, in: path, required: true, schema: {type: string}}
       - {name: login, in: path, required: true, schema: {type: string}}
     post:
+      operationId: post_joining_one_one_approve
       summary: Admit someone
       tags: [People]
       requestBody:
@@ -637,12 +689,14 @@ paths:
       - {name: group, in: path, required: true, schema: {type: string}}
       - {name: login, in: path, required: true, schema: {type: string}}
     post:
+      operationId: post_joining_one_one_decline
       summary: Decline someone
       tags: [People]
       requestBody: {content: {application/json: {schema: {type: object, properties: {note: {type: [string, 'null']}}}}}}
       responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Problem'}}
   /stand-ins:
     get:
+      operationId: get_stand_ins
       summary: List stand-ins
       tags: [People]
       responses:
@@ -668,6 +722,7 @@ paths:
                   next: {$ref: '#/components/schemas/Cursor'}
         default: {$ref: '#/components/responses/Problem'}
     post:
+      operationId: post_stand_ins
       summary: Name a stand-in
       tags: [People]
       requestBody:
@@ -688,11 +743,13 @@ paths:
     parameters:
       - {name: id, in: path, required: true, schema: {type: integer}}
     delete:
+      operationId: delete_stand_ins_by_id
       summary: Remove a stand-in
       tags: [People]
       responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Problem'}}
   /roster:
     post:
+      operationId: post_roster
       summary: 'Import a roster, as CSV or xlsx'
       tags: [People]
       parameters: [{name: dry_run, in: query, schema: {type: boolean}}]
@@ -712,6 +769,7 @@ paths:
         default: {$ref: '#/components/responses/Problem'}
   /shares:
     get:
+      operationId: get_shares
       summary: List the shares that you may see
       tags: [Shares]
       parameters: [{name: q, in: query, schema: {type: string}}, {name: cursor, in: query, schema: {type: string}}]
@@ -726,6 +784,7 @@ paths:
                 properties: {items: {type: array, items: {$ref: '#/components/schemas/Share'}}, next: {$ref: '#/components/schemas/Cursor'}}
         default: {$ref: '#/components/responses/Problem'}
     post:
+      operationId: post_shares
       summary: Make a share
       tags: [Shares]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/ShareInput'}}}}
@@ -734,6 +793,7 @@ paths:
         default: {$ref: '#/components/responses/Problem'}
   /share-preview:
     post:
+      operationId: post_share_preview
       summary: Say what a new share would change on an existing account
       tags: [Shares]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/ShareInput'}}}}
@@ -754,12 +814,14 @@ paths:
     parameters:
       - {name: name, in: path, required: true, schema: {type: string}}
     get:
+      operationId: get_shares_by_name
       summary: Show a share
       tags: [Shares]
       responses:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Share'}}}}
         default: {$ref: '#/components/responses/Problem'}
     patch:
+      operationId: patch_shares_by_name
       summary: Change a share
       tags: [Shares]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/ShareInput'}}}}
@@ -767,6 +829,7 @@ paths:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Share'}}}}
         default: {$ref: '#/components/responses/Problem'}
     delete:
+      operationId: delete_shares_by_name
       summary: Remove a share
       tags: [Shares]
       responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Problem'}}
@@ -774,6 +837,7 @@ paths:
     parameters:
       - {name: name, in: path, required: true, schema: {type: string}}
     post:
+      operationId: post_shares_one_entitlement_check
       summary: Record that the entitlement was checked today
       tags: [Shares]
       responses:
@@ -781,6 +845,7 @@ paths:
         default: {$ref: '#/components/responses/Problem'}
   /clusters:
     get:
+      operationId: get_clusters
       summary: List clusters
       tags: [Clusters]
       responses:
@@ -799,12 +864,14 @@ paths:
     parameters:
       - {name: name, in: path, required: true, schema: {type: string}}
     get:
+      operationId: get_clusters_by_name
       summary: 'Show how Berth''s work on a cluster goes'
       tags: [Clusters]
       responses:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Cluster'}}}}
         default: {$ref: '#/components/responses/Problem'}
     patch:
+      operationId: patch_clusters_by_name
       summary: Pause or resume all writes
       tags: [Clusters]
       requestBody: {content: {application/json: {schema: {type: object, required: [paused], properties: {paused: {type: boolean}}}}}}
@@ -815,6 +882,7 @@ paths:
     parameters:
       - {name: name, in: path, required: true, schema: {type: string}}
     post:
+      operationId: post_clusters_one_check
       summary: Read the cluster and retry now
       tags: [Clusters]
       responses: {'202': {description: Accepted}, default: {$ref: '#/components/responses/Problem'}}
@@ -822,6 +890,7 @@ paths:
     parameters:
       - {name: name, in: path, required: true, schema: {type: string}}
     post:
+      operationId: post_clusters_one_removals
       summary: Allow the held removals of members
       tags: [Clusters]
       requestBody: {content: {application/json: {schema: {type: object, required: [count], properties: {count: {type: integer}}}}}}
@@ -830,6 +899,7 @@ paths:
     parameters:
       - {name: name, in: path, required: true, schema: {type: string}}
     get:
+      operationId: get_clusters_one_weights
       summary: Download the fair-share weights as the file that PBS reads
       tags: [Clusters]
       responses: {'200': {description: OK, content: {application/octet-stream: {}}}, default: {$ref: '#/components/responses/Problem'}}
@@ -837,6 +907,7 @@ paths:
     parameters:
       - {name: name, in: path, required: true, schema: {type: string}}
     get:
+      operationId: get_clusters_one_priority
       summary: Explain how priority works
       tags: [Clusters]
       responses:
@@ -872,6 +943,7 @@ paths:
     parameters:
       - {name: name, in: path, required: true, schema: {type: string}}
     get:
+      operationId: get_clusters_one_adoption
       summary: List the accounts that can be adopted
       tags: [Clusters]
       responses:
@@ -899,6 +971,7 @@ paths:
                   next: {$ref: '#/components/schemas/Cursor'}
         default: {$ref: '#/components/responses/Problem'}
     post:
+      operationId: post_clusters_one_adoption
       summary: Adopt accounts as shares
       tags: [Clusters]
       requestBody:
@@ -917,6 +990,7 @@ paths:
         default: {$ref: '#/components/responses/Problem'}
   /differences:
     get:
+      operationId: get_differences
       summary: List where the schedulers differ from what Berth wants
       tags: [Clusters]
       parameters: [{name: cursor, in: query, schema: {type: string}}]
@@ -935,6 +1009,7 @@ paths:
       - {name: name, in: path, required: true, schema: {type: string}}
       - {name: id, in: path, required: true, schema: {type: integer}}
     post:
+      operationId: post_clusters_one_differences_by_id
       summary: Restore or accept a hand edit
       tags: [Clusters]
       requestBody:
@@ -947,6 +1022,7 @@ paths:
       responses: {'202': {description: Accepted}, default: {$ref: '#/components/responses/Problem'}}
   /tasks:
     get:
+      operationId: get_tasks
       summary: 'List the commands that wait for a person, and those to come'
       tags: [Clusters]
       responses:
@@ -966,6 +1042,7 @@ paths:
     parameters:
       - {name: id, in: path, required: true, schema: {type: integer}}
     post:
+      operationId: post_tasks_one_done
       summary: 'Say that a task''s commands have been run'
       tags: [Clusters]
       requestBody:
@@ -977,6 +1054,7 @@ paths:
     parameters:
       - {name: name, in: path, required: true, schema: {type: string}}
     get:
+      operationId: get_clusters_one_calendar
       summary: 'Say who holds which nodes, for up to 100 days'
       tags: [Calendar]
       parameters:
@@ -989,6 +1067,7 @@ paths:
     parameters:
       - {name: name, in: path, required: true, schema: {type: string}}
     get:
+      operationId: get_clusters_one_earliest
       summary: Find the earliest free slot
       tags: [Calendar]
       parameters:
@@ -1014,6 +1093,7 @@ paths:
         default: {$ref: '#/components/responses/Problem'}
   /maintenance:
     get:
+      operationId: get_maintenance
       summary: List maintenance
       tags: [Calendar]
       responses:
@@ -1027,6 +1107,7 @@ paths:
                 properties: {items: {type: array, items: {$ref: '#/components/schemas/Maintenance'}}, next: {$ref: '#/components/schemas/Cursor'}}
         default: {$ref: '#/components/responses/Problem'}
     post:
+      operationId: post_maintenance
       summary: Plan maintenance
       tags: [Calendar]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/MaintenanceInput'}}}}
@@ -1035,6 +1116,7 @@ paths:
         default: {$ref: '#/components/responses/Problem'}
   /maintenance/preview:
     post:
+      operationId: post_maintenance_preview
       summary: Say whom new maintenance would hit
       tags: [Calendar]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/MaintenanceInput'}}}}
@@ -1045,12 +1127,14 @@ paths:
     parameters:
       - {name: id, in: path, required: true, schema: {type: integer}}
     get:
+      operationId: get_maintenance_by_id
       summary: Show maintenance
       tags: [Calendar]
       responses:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Maintenance'}}}}
         default: {$ref: '#/components/responses/Problem'}
     patch:
+      operationId: patch_maintenance_by_id
       summary: Change maintenance
       tags: [Calendar]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/MaintenanceInput'}}}}
@@ -1058,6 +1142,7 @@ paths:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/PlannedMaintenance'}}}}
         default: {$ref: '#/components/responses/Problem'}
     delete:
+      operationId: delete_maintenance_by_id
       summary: 'End maintenance, or call it off'
       tags: [Calendar]
       responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Problem'}}
@@ -1065,6 +1150,7 @@ paths:
     parameters:
       - {name: id, in: path, required: true, schema: {type: integer}}
     post:
+      operationId: post_maintenance_one_preview
       summary: Say whom a change would hit
       tags: [Calendar]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/MaintenanceInput'}}}}
@@ -1075,6 +1161,7 @@ paths:
     parameters:
       - {name: name, in: path, required: true, schema: {type: string}}
     get:
+      operationId: get_clusters_one_jobs
       summary: List the jobs that you may see
       tags: [Jobs]
       parameters:
@@ -1105,6 +1192,7 @@ paths:
       - {name: name, in: path, required: true, schema: {type: string}}
       - {name: job, in: path, required: true, schema: {type: string}}
     get:
+      operationId: get_clusters_one_jobs_by_job
       summary: Say why a job waits
       tags: [Jobs]
       responses:
@@ -1115,6 +1203,7 @@ paths:
       - {name: name, in: path, required: true, schema: {type: string}}
       - {name: job, in: path, required: true, schema: {type: string}}
     get:
+      operationId: get_clusters_one_jobs_one_orders
       summary: List the orders on a job
       tags: [Jobs]
       responses:
@@ -1143,6 +1232,7 @@ paths:
                   next: {$ref: '#/components/schemas/Cursor'}
         default: {$ref: '#/components/responses/Problem'}
     post:
+      operationId: post_clusters_one_jobs_one_orders
       summary: Order a change to a job
       tags: [Jobs]
       requestBody:
@@ -1164,6 +1254,7 @@ paths:
       - {name: name, in: path, required: true, schema: {type: string}}
       - {name: id, in: path, required: true, schema: {type: integer}}
     delete:
+      operationId: delete_clusters_one_orders_by_id
       summary: Call an order off
       tags: [Jobs]
       responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Problem'}}
@@ -1171,6 +1262,7 @@ paths:
     parameters:
       - {name: name, in: path, required: true, schema: {type: string}}
     post:
+      operationId: post_clusters_one_job_check
       summary: Check a job script
       tags: [Jobs]
       requestBody:
@@ -1198,6 +1290,7 @@ paths:
     parameters:
       - {name: login, in: path, required: true, schema: {type: string}}
     get:
+      operationId: get_users_one_jobs
       summary: 'List a person''s finished jobs'
       tags: [Jobs]
       parameters: [{name: cursor, in: query, schema: {type: string}}]
@@ -1224,6 +1317,7 @@ paths:
         default: {$ref: '#/components/responses/Problem'}
   /conduct:
     get:
+      operationId: get_conduct
       summary: List everyone with a record
       tags: [Conduct]
       parameters: [{name: q, in: query, schema: {type: string}}, {name: cursor, in: query, schema: {type: string}}]
@@ -1254,6 +1348,7 @@ paths:
     parameters:
       - {name: login, in: path, required: true, schema: {type: string}}
     get:
+      operationId: get_users_one_conduct
       summary: 'Show a person''s record'
       tags: [Conduct]
       responses:
@@ -1263,6 +1358,7 @@ paths:
     parameters:
       - {name: login, in: path, required: true, schema: {type: string}}
     post:
+      operationId: post_users_one_violations
       summary: Record a violation
       tags: [Conduct]
       requestBody: {content: {application/json: {schema: {type: object, required: [note], properties: {note: {type: string}}}}}}
@@ -1274,6 +1370,7 @@ paths:
       - {name: login, in: path, required: true, schema: {type: string}}
       - {name: id, in: path, required: true, schema: {type: integer}}
     delete:
+      operationId: delete_users_one_violations_by_id
       summary: Strike a violation out
       tags: [Conduct]
       responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Problem'}}
@@ -1281,6 +1378,7 @@ paths:
     parameters:
       - {name: login, in: path, required: true, schema: {type: string}}
     post:
+      operationId: post_users_one_restriction
       summary: Stop a person from submitting jobs
       tags: [Conduct]
       requestBody:
@@ -1291,17 +1389,20 @@ paths:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Conduct'}}}}
         default: {$ref: '#/components/responses/Problem'}
     delete:
+      operationId: delete_users_one_restriction
       summary: Lift a restriction
       tags: [Conduct]
       responses: {'204': {description: Done}, default: {$ref: '#/components/responses/Problem'}}
   /openapi.json:
     get:
+      operationId: get_openapi_json
       summary: Give this description
       tags: [Site]
       security: [{}]
       responses: {'200': {description: OK, content: {application/json: {schema: {type: object}}}}, default: {$ref: '#/components/responses/Problem'}}
   /policy:
     get:
+      operationId: get_policy
       summary: 'Give the site''s rules and questions'
       tags: [Site]
       responses:
@@ -1323,6 +1424,7 @@ paths:
     parameters:
       - {name: topic, in: path, required: true, schema: {type: string, enum: [use, reserved, charges, grants, decisions, exceptions]}}
     get:
+      operationId: get_reports_by_topic
       summary: 'Give a report, for months like 2027-03'
       tags: [Site]
       parameters:
@@ -1343,6 +1445,7 @@ paths:
     parameters:
       - {name: topic, in: path, required: true, schema: {type: string, enum: [use, reserved, charges, grants, decisions, exceptions]}}
     get:
+      operationId: get_reports_one_export
       summary: Download a report
       tags: [Site]
       parameters:
@@ -1354,6 +1457,7 @@ paths:
     parameters:
       - {name: list, in: path, required: true, schema: {type: string, enum: [roster, groups, shares, requests, review, tasks, differences, audit]}}
     get:
+      operationId: get_export_by_list
       summary: Download a list
       tags: [Site]
       parameters:
@@ -1367,6 +1471,7 @@ paths:
       responses: {'200': {description: OK, content: {text/csv: {}}}, default: {$ref: '#/components/responses/Problem'}}
   /audit:
     get:
+      operationId: get_audit
       summary: Search the audit trail
       tags: [Site]
       parameters: [{name: q, in: query, schema: {type: string}}, {name: cursor, in: query, schema: {type: string}}]
@@ -1382,6 +1487,7 @@ paths:
         default: {$ref: '#/components/responses/Problem'}
   /mail:
     get:
+      operationId: get_mail
       summary: List the outbox
       tags: [Site]
       parameters: [{name: cursor, in: query, schema: {type: string}}]
@@ -1412,11 +1518,13 @@ paths:
         default: {$ref: '#/components/responses/Problem'}
   /mail/retry:
     post:
+      operationId: post_mail_retry
       summary: Retry delayed mail and webhooks now
       tags: [Site]
       responses: {'202': {description: Accepted}, default: {$ref: '#/components/responses/Problem'}}
   /webhooks:
     get:
+      operationId: get_webhooks
       summary: Say what waits for each webhook
       tags: [Site]
       responses:
@@ -1606,8 +1714,9 @@ components:
       properties: {apply: {type: array, items: {type: string}}, take_back: {type: array, items: {type: string}}, by_hand: {type: boolean}}
     Assessment:
       type: object
-      required: [facts, impact, warnings, commands]
+      required: [changes, facts, impact, warnings, commands]
       properties:
+        changes: {type: object, additionalProperties: {type: string}}
         facts: {type: object, additionalProperties: {type: string}}
         impact: {type: object, additionalProperties: {type: string}}
         warnings: {type: array, items: {type: string}}

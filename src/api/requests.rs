@@ -94,7 +94,12 @@ fn present_grant(grant: &Granted) -> Value {
 
 fn present_assessment(found: Assessment) -> Json<Value> {
     let (facts, impact) = (Value::from_iter(found.facts), Value::from_iter(found.impact));
-    Json(json!({"facts": facts, "impact": impact, "warnings": found.warnings, "commands": found.commands}))
+    let change = |one: &requests::LimitChange| {
+        (one.resource.label(), format!("{} → {}", one.resource.number(one.standing), one.resource.number(one.asked)))
+    };
+    Json(
+        json!({"changes": Value::from_iter(found.changes.iter().map(change)), "facts": facts, "impact": impact, "warnings": found.warnings, "commands": found.commands}),
+    )
 }
 
 fn basis(body: &mut Body) -> Result<Basis> {
@@ -109,7 +114,7 @@ fn note(mut body: Body) -> Result<String> {
 }
 
 async fn list(Caller { app, actor }: Caller, Query(filter): Query<Filter>) -> Result<Json<Listing<Value>>> {
-    Ok(Json(requests::list(&app, &actor, &filter).await?.map(present)))
+    Ok(Json(requests::list(&app, &actor, &filter, PAGE_SIZE).await?.map(present)))
 }
 
 async fn review(Caller { app, actor }: Caller, Query(filter): Query<ReviewFilter>) -> Result<Json<Listing<Value>>> {
@@ -127,7 +132,7 @@ async fn timeline(Caller { app, actor }: Caller, Path(id): Path<RequestId>) -> R
 /// What the request's page shows beside it.
 async fn context(Caller { app, actor }: Caller, Path(id): Path<RequestId>) -> Result<Json<Value>> {
     let view = requests::view(&app, &actor, id).await?;
-    let ids = |requests: &[Request]| Value::from_iter(requests.iter().map(|request| request.id.0));
+    let ids = |requests: &[requests::Summary]| Value::from_iter(requests.iter().map(|request| request.id.0));
     let deciders = view.deciders.iter().map(|(login, name)| json!({"login": login, "name": name}));
     Ok(Json(json!({
         "can": view.can,

@@ -101,6 +101,11 @@ impl SignIn {
         if let Some(oidc) = &self.oidc {
             ensure!(oidc.issuer.parse().is_ok_and(|url| is_private(&url)), "oidc.issuer must be an https address");
         }
+        let has_groups = self.ldap.is_some() || self.oidc.as_ref().is_none_or(|oidc| oidc.groups_claim.is_some());
+        ensure!(
+            has_groups || self.mappings.is_empty(),
+            "a map needs oidc.groups_claim, which names the claim that lists a person's groups"
+        );
         if let Some(ldap) = &self.ldap {
             ensure!(
                 matches!(ldap.url.scheme(), "ldap" | "ldaps") && ldap.url.has_host(),

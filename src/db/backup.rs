@@ -135,7 +135,10 @@ async fn load_table(db: &mut PgConnection, table: &str, file: &mut impl BufRead)
     let (mut copy, mut rows) = (db.copy_in_raw(&format!("COPY {table} FROM STDIN")).await?, Vec::new());
     loop {
         let start = rows.len();
-        if file.read_until(b'\n', &mut rows)? == 0 {
+        let read = file.read_until(b'\n', &mut rows);
+        if !matches!(read, Ok(1..)) {
+            copy.abort("cut short").await?;
+            read?;
             bail!("it ends in the table {table}");
         }
         if &rows[start..] == END {

@@ -46,6 +46,8 @@ pub async fn open_existing(options: PgConnectOptions) -> anyhow::Result<PgPool> 
 pub async fn connect(options: PgConnectOptions) -> anyhow::Result<PgPool> {
     // A process that freezes in a transaction must not keep the others from its rows.
     let options = options.options([("idle_in_transaction_session_timeout", "60s")]);
+    // Planning most of Berth's queries takes ten times as long as running them, so each is written to need only one plan.
+    let options = options.options([("plan_cache_mode", "force_generic_plan"), ("jit", "off")]);
     PgPoolOptions::new()
         .max_connections(MAX_CONNECTIONS)
         .acquire_timeout(Duration::from_secs(10))

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::field::{BoostedJob, Key, Obstacle, Standing, Target, Value};
 use super::live::{GrantState, LiveGrant};
-use super::record::Records;
+use super::record::{Record, Records};
 use crate::config::{BoostWith, ClusterSettings, MAX_BOOST_POINTS};
 use crate::scheduler::{Facts, Job, Step};
 use crate::values::{Ask, JobId, Name, Time};
@@ -114,7 +114,9 @@ impl Scene<'_> {
             observed: observed.map(Value::Number),
             standing: Some(standing),
             grants: covering.iter().map(|(grant, _)| *grant).collect(),
-            take_back: wanted == base && observed.is_some_and(|points| points > base),
+            take_back: wanted == base
+                && observed.is_some_and(|points| points > base)
+                && !record.is_some_and(Record::is_only_watched),
             release: covering.is_empty() && !tasks.iter().any(|task| task.finished),
             obstacle: obstacle.map(Obstacle::Refused),
             job: Some(BoostedJob { owner, is_array: tasks[0].whole().is_array, size, started: waiting.is_empty() }),

@@ -118,11 +118,8 @@ fn target(scene: &Scene, account: &Name, login: &Name, share: Option<&StandingSh
     } else {
         None
     };
-    // The block of a removal can arrive late, after they have been added again.
-    let is_halfway = observed == Value::Blocked
-        && record.is_some_and(|record| record.doubts.iter().any(|(value, _)| *value == Value::Absent));
     let target = Target::standing(key, standing, observed, steps);
-    Target { release: target.release && !is_kept, wanted, obstacle, is_halfway, ..target }
+    Target { release: target.release && !is_kept, wanted, obstacle, ..target }
 }
 
 /// Holds back all new removals while there are too many of them.

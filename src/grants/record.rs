@@ -6,6 +6,7 @@ use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 
 use super::field::{BoostedJob, Key, Obstacle, Standing, Target, Value};
+use crate::scheduler::Step;
 use crate::values::{RequestId, Time};
 
 pub type Records = BTreeMap<Key, Record>;
@@ -63,7 +64,7 @@ pub struct Record {
     pub sent: Option<Value>,
     /// When that command reported success.
     pub delivered_at: Option<Time>,
-    /// Writes that reported no success, and until when each may still arrive.
+    /// What each write that reported no success would leave, and until when it may still arrive.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub doubts: Vec<(Value, Time)>,
     /// See [`Target::withdrawn`].
@@ -126,10 +127,26 @@ impl Record {
         self.is_at_rest() && (self.doubts.is_empty() || self.status == Status::Drifted)
     }
 
+    /// It is kept only in case a write in doubt arrives.
+    pub fn is_only_watched(&self) -> bool {
+        self.status == Status::InStep && self.grants.is_empty() && !self.doubts.is_empty()
+    }
+
+    pub fn is_late_write(&self, target: &Target) -> bool {
+        self.doubts.iter().any(|(value, _)| Some(value) == target.observed.as_ref())
+    }
+
     /// Before a command runs.
-    pub fn send(&mut self, now: Time) {
+    pub fn send(&mut self, step: &Step, now: Time) {
         (self.sent, self.delivered_at) = (Some(self.wanted.clone()), None);
-        self.doubts.push((self.wanted.clone(), now + DOUBT));
+        // These can be a part of the way to what is wanted.
+        let leaves = match step {
+            Step::BlockMembers { blocked: true, .. } | Step::CloseReservation { closed: true, .. } => Value::Blocked,
+            Step::AddMembers { .. } => Value::Present,
+            Step::DeleteReservation { .. } => Value::Absent,
+            _ => self.wanted.clone(),
+        };
+        self.doubts.push((leaves, now + DOUBT));
     }
 
     /// That command has reported success. Earlier ones stay in doubt.
@@ -179,9 +196,10 @@ impl Record {
         let share_changed =
             self.standing.as_ref().zip(target.standing.as_ref()).is_some_and(|(old, new)| old.value != new.value);
         self.insist |= share_changed || target.take_back;
-        let mut written = self.sent.iter().chain(self.doubts.iter().map(|(value, _)| value));
-        let is_own_work =
-            just_written || written.any(|value| target.is_halfway || Some(value) == target.observed.as_ref());
+        let is_own_work = just_written
+            || self.is_late_write(target)
+            || target.observed == self.sent
+            || target.is_halfway && self.sent.is_some();
         self.doubts.retain(|(_, until)| *until > now);
         if target.observed.is_some() && (is_own_work || self.confirmed.is_none()) {
             self.confirmed.clone_from(&target.observed);

@@ -56,6 +56,12 @@ impl Scene<'_> {
             _ => None,
         });
         let known_users = known_users.into_group_map();
+        let in_doubt =
+            self.records.iter().filter(|(_, record)| !record.doubts.is_empty()).filter_map(|(key, _)| match key {
+                Key::Reservation { name } | Key::ReservationUser { name, .. } => Some(name),
+                _ => None,
+            });
+        let in_doubt: BTreeSet<&Name> = in_doubt.collect();
         let mut targets = Vec::new();
         for (grant, booking) in self.bookings {
             let (name, seen, placing) =
@@ -75,7 +81,7 @@ impl Scene<'_> {
                 known_users.get(name).into_iter().flatten().copied().chain(seen.iter().flat_map(|seen| &seen.users));
             let users = grant.users.iter().chain(others).unique();
             targets.push(booked);
-            targets.extend(users.map(|login| self.user(grant, name, login, seen)));
+            targets.extend(users.map(|login| self.user(grant, name, login, seen, in_doubt.contains(name))));
         }
         let seen = |window: &Maintenance| self.seen.get(&*window.id.scheduler_name()).copied();
         targets.extend(self.maintenance.iter().filter_map(|window| maintenance::target(self, window, seen(window))));
@@ -242,7 +248,15 @@ impl Scene<'_> {
         granted.chain(strangers).cloned().collect()
     }
 
-    fn user(&self, grant: &LiveGrant, name: &Name, login: &Name, seen: Option<&Reservation>) -> Target {
+    /// `is_in_doubt`: a command that names all of the reservation's users may still arrive.
+    fn user(
+        &self,
+        grant: &LiveGrant,
+        name: &Name,
+        login: &Name,
+        seen: Option<&Reservation>,
+        is_in_doubt: bool,
+    ) -> Target {
         let key = Key::ReservationUser { name: name.clone(), login: login.clone() };
         let observed = Value::present(seen.is_some_and(|seen| seen.users.contains(login)));
         let standing = self.stranger(grant, name, login);
@@ -267,11 +281,8 @@ impl Scene<'_> {
         });
         Target {
             grants: [grant.id].into(),
-            take_back: !wanted && standing.is_none(),
-            // A creation that is in doubt may yet put them in.
-            release: !wanted
-                && observed == Value::Absent
-                && self.record(name).is_none_or(|record| record.doubts.is_empty()),
+            take_back: if wanted { is_in_doubt && self.abilities.assigns_ids } else { standing.is_none() },
+            release: !wanted && observed == Value::Absent && !is_in_doubt,
             presumed: standing.is_some(),
             standing,
             obstacle: (!is_ready).then(|| Obstacle::Waiting(String::new())),

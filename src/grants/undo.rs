@@ -25,7 +25,8 @@ async fn plan(app: &App, cluster: &Cluster, lane: Lane) -> Result<(Facts, Vec<Pl
     let (facts, view) = survey.look(lane, &records, &mut Default::default()).await?;
     let records = planning::advance(records, &view, &BTreeSet::new());
     let is_left = |target: &Target, record: &Record| {
-        (!record.grants.is_empty() || lane == Lane::Boosts)
+        let is_late = !record.doubts.is_empty() && (target.take_back || record.is_late_write(target));
+        (!record.grants.is_empty() || is_late || lane == Lane::Boosts)
             && planning::is_due_by_hand(target, record)
             && record.is_owned()
     };

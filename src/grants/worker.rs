@@ -134,7 +134,7 @@ impl<'a> Worker<'a> {
         let command = self.cluster.scheduler.command(&planned.step, facts);
         let (_finishes, mut grants) = (self.app.under_way.read().await, BTreeSet::new());
         update(&mut ledger.records, &planned.keys, |record| {
-            record.send(self.app.now());
+            record.send(&planned.step, self.app.now());
             grants.extend(record.grants.iter().copied());
         });
         // Stored first: after a crash, Berth must know that this write may have happened.

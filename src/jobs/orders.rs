@@ -158,7 +158,9 @@ pub async fn give(app: &App, actor: &Actor, cluster: &Cluster, id: &str, input: 
     }
     let boost = Key::Boost { job: job.array };
     if input.action == Action::Raise
-        && control::record(&mut *app.db.acquire().await?, cluster.name(), Lane::Boosts, &boost).await?.is_some()
+        && control::record(&mut *app.db.acquire().await?, cluster.name(), Lane::Boosts, &boost)
+            .await?
+            .is_some_and(|record| !record.is_only_watched())
     {
         return Err(Error::conflict("A boost sets this job's extra points. Amend or end that instead."));
     }

@@ -5,11 +5,9 @@ use sqlx::types::Json;
 use sqlx::{PgConnection, PgPool};
 
 use crate::access::Actor;
-use crate::db;
+
 use crate::error::Result;
 use crate::values::{Listing, PAGE_SIZE, RequestId, Time, UserId};
-
-pub(super) const TOPIC: &str = "mail";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Letter {
@@ -55,7 +53,7 @@ pub async fn enqueue(db: &mut PgConnection, now: Time, to: &[UserId], letter: &L
     )
     .execute(&mut *db)
     .await?;
-    Ok(db::signal(db, TOPIC).await?)
+    Ok(())
 }
 
 #[derive(Serialize)]
@@ -113,5 +111,5 @@ pub async fn retry_now(db: &PgPool, actor: &Actor, now: Time) -> Result<()> {
         "WITH hooks AS (UPDATE webhook_outbox SET due_at = $1 WHERE error IS NOT NULL) UPDATE outbox SET due_at = $1 WHERE sent_at IS NULL AND error IS NOT NULL",
         now
     ).execute(db).await?;
-    Ok(db::signal(db, TOPIC).await?)
+    Ok(())
 }

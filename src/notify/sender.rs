@@ -7,15 +7,15 @@ use chrono::TimeDelta;
 use lettre::message::Mailbox;
 use lettre::{AsyncSmtpTransport, AsyncTransport, Tokio1Executor};
 
-use super::{message, outbox};
+use super::message;
 use crate::app::App;
 use crate::config::Mail;
-use crate::db::Signals;
 
 pub(super) const SEND_TIMEOUT: Duration = Duration::from_secs(20);
 /// Another process takes over a letter whose sender has been silent for this long.
 pub(super) const LEASE: TimeDelta = TimeDelta::seconds(60);
-const POLL: Duration = Duration::from_secs(5);
+/// No signal wakes the sender, as PostgreSQL commits the transactions that send one in single file.
+const POLL: Duration = Duration::from_secs(1);
 
 /// 5 s, doubling to about 40 minutes.
 pub(super) fn retry_delay(attempts: i32) -> TimeDelta {
@@ -52,23 +52,10 @@ impl Sender {
 
     /// Returns only when the database is lost.
     pub async fn run(&self) -> anyhow::Result<()> {
-        let mut signals = Signals::listen(&self.app.db).await?;
-        let woken = tokio::sync::Notify::new();
-        // Signals are drained even while a send hangs, or PostgreSQL would have to queue them.
-        let listen = async {
-            loop {
-                if signals.next().await? == outbox::TOPIC {
-                    woken.notify_one();
-                }
-            }
-        };
-        let send = async {
-            loop {
-                while self.send_next().await? {}
-                let _timed_out = tokio::time::timeout(POLL, woken.notified()).await;
-            }
-        };
-        tokio::select! { lost = listen => lost, lost = send => lost }
+        loop {
+            while self.send_next().await? {}
+            tokio::time::sleep(POLL).await;
+        }
     }
 
     /// Tries the letter that has been due longest, and says whether there was one.

@@ -4,7 +4,7 @@ use anyhow::Context;
 use argon2::Argon2;
 use argon2::password_hash::phc::PasswordHash;
 use argon2::password_hash::{PasswordHasher, PasswordVerifier};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::error::{Error, Result};
 
@@ -18,6 +18,13 @@ static HASHING: Semaphore = Semaphore::const_new(1);
 const MOST_WAITING: usize = 200;
 static WAITING: Semaphore = Semaphore::const_new(MOST_WAITING);
 
+/// For a password that anyone can send.
+pub fn place_in_line() -> Result<SemaphorePermit<'static>> {
+    WAITING
+        .try_acquire()
+        .map_err(|_| Error::Throttled("Many people are signing in just now. Try again in a few seconds.".into()))
+}
+
 pub fn check(password: &str) -> Result<&str, String> {
     match password.chars().count() {
         ..SHORTEST => Err(format!("Use at least {SHORTEST} characters. A few unrelated words work well.")),
@@ -27,8 +34,6 @@ pub fn check(password: &str) -> Result<&str, String> {
 }
 
 async fn in_turn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-    let busy = |_| Error::Throttled("Many people are signing in just now. Try again in a few seconds.".into());
-    let _place = WAITING.try_acquire().map_err(busy)?;
     let turn = HASHING.acquire().await.context("the semaphore is never closed")?;
     // The turn goes with the work, which carries on even if the caller hangs up.
     Ok(tokio::task::spawn_blocking(move || (work(), turn).0).await.context("hashing panicked")?)

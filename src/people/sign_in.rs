@@ -43,6 +43,7 @@ async fn authenticate(app: &App, login: &str, password: &str) -> Result<Option<U
     if Name::parse(login).is_err() {
         return Err(Error::invalid("password", WRONG));
     }
+    let _place = passwords::place_in_line()?;
     count_attempt(app, login).await?;
     if !app.config.sign_in.local_passwords {
         return Ok(None);

@@ -16,7 +16,7 @@ pub async fn send_digests(app: &App) -> Result<()> {
         sqlx::query_scalar!("SELECT id FROM users WHERE digest_at <= $1 AND active", now).fetch_all(&app.db).await?
     {
         let actor = secrets::actor_of(app, user).await?;
-        let waiting = review(app, &actor, &ReviewFilter::default(), MOST_LISTED).await?;
+        let waiting = review::<super::Summary>(app, &actor, &ReviewFilter::default(), MOST_LISTED).await?;
         let mut tx = app.db.begin().await?;
         let next = preferences::next_digest(now, actor.zone);
         // Another process may have been first.
@@ -27,16 +27,13 @@ pub async fn send_digests(app: &App) -> Result<()> {
             next
         );
         if claim.execute(&mut *tx).await?.rows_affected() > 0 && waiting.total > 0 && actor.is_approver() {
-            let line = |request: &super::Request| {
-                let start = request
-                    .terms()
-                    .and_then(|terms| terms.starts_at)
-                    .map(|start| format!(", from {}", time::show(start, app.zone())));
+            let line = |request: &super::Summary| {
+                let start = request.starts_at.map(|start| format!(", from {}", time::show(start, app.zone())));
                 let what = format!(
                     "{} for {}, by {}{}",
                     request.title,
-                    request.share.name,
-                    request.owner.name,
+                    request.share,
+                    request.owner,
                     start.unwrap_or_default()
                 );
                 (format!("#{}", request.id), what)

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde::Deserialize;
 use sqlx::{Postgres, QueryBuilder};
 
-use super::request::{self, Request};
+use super::summary::{Listed, Summary};
 use crate::access::Actor;
 use crate::app::App;
 use crate::error::{Error, Result};
@@ -25,12 +25,21 @@ pub struct Filter {
     pub cursor: Option<i64>,
 }
 
-/// Newest first.
-pub async fn list(app: &App, actor: &Actor, filter: &Filter) -> Result<Listing<Request>> {
-    let search = given(&filter.q);
-    let prefixes = text::search_query(search.unwrap_or_default()).map_err(|why| Error::invalid("q", why))?;
-    // Built for the filters in use, so that each combination gets a plan of its own.
-    let newest = |query: &mut QueryBuilder<Postgres>| {
+/// A search reads this many of the newest requests before it turns to the index, which is slow for a common word.
+const NEWEST_SEARCHED: i64 = 2000;
+
+/// Built for the filters in use, so that each combination gets a plan of its own.
+struct Finder<'a> {
+    actor: &'a Actor,
+    filter: &'a Filter,
+    /// The number and the `tsquery` that a search may mean.
+    search: Option<(i64, Option<String>)>,
+    most: i64,
+}
+
+impl Finder<'_> {
+    fn conditions(&self, query: &mut QueryBuilder<Postgres>) {
+        let Self { actor, filter, search, .. } = self;
         query.push(" (state <> 'draft' OR filed_by = ").push_bind(actor.id).push(")");
         if let Some(kind) = filter.kind {
             query.push(" AND kind = ").push_bind(kind);
@@ -53,41 +62,73 @@ pub async fn list(app: &App, actor: &Actor, filter: &Filter) -> Result<Listing<R
         if let Some(cursor) = filter.cursor {
             query.push(" AND id < ").push_bind(cursor);
         }
-        if let Some(search) = search {
-            let number: i64 = search.trim_start_matches('#').parse().unwrap_or(0);
-            let prefixes = prefixes.clone().filter(|_| !search.starts_with('#'));
+        if let Some((number, words)) = search {
+            // In a subquery, the words are parsed once and not for each row.
             query
                 .push(" AND (id = ")
                 .push_bind(number)
-                .push(" OR words @@ ")
-                .push_bind(prefixes)
-                .push("::text::tsquery)");
+                .push(" OR words @@ (SELECT ")
+                .push_bind(words)
+                .push("::text::tsquery))");
         }
-        query.push(" ORDER BY id DESC LIMIT ").push(PAGE_SIZE + 1);
-    };
-    let mut query = QueryBuilder::new("");
-    if actor.reads_all() && !filter.mine {
-        newest(query.push("SELECT id FROM requests WHERE"));
-    } else {
-        // One short walk down an index for each way in. Joined by OR, they would make one walk down the whole table.
-        let groups = if filter.mine { Vec::new() } else { actor.group_ids() };
-        for (column, values) in [("filed_by", vec![actor.id.0]), ("owner_id", vec![actor.id.0]), ("group_id", groups)] {
+    }
+
+    fn newest(&self, query: &mut QueryBuilder<Postgres>) {
+        query.push(" ORDER BY id DESC LIMIT ").push(self.most + 1);
+    }
+
+    /// One short walk down an index for each way in. Joined by OR, they would make one walk down the whole table.
+    fn among_own(&self) -> QueryBuilder<Postgres> {
+        let (mut query, own) = (QueryBuilder::new(""), vec![self.actor.id.0]);
+        let groups = if self.filter.mine { Vec::new() } else { self.actor.group_ids() };
+        for (column, values) in [("filed_by", own.clone()), ("owner_id", own), ("group_id", groups)] {
             query
                 .push(if column == "filed_by" { "" } else { " UNION " })
                 .push("SELECT id FROM unnest(")
                 .push_bind(values);
-            newest(
-                query.push(format_args!("::bigint[]) way, LATERAL (SELECT id FROM requests WHERE {column} = way AND")),
-            );
+            // OFFSET keeps the planner from taking another index for the filters.
+            query.push(format_args!("::bigint[]) way, LATERAL (SELECT id FROM (SELECT * FROM requests WHERE {column} = way ORDER BY id DESC OFFSET 0) own WHERE"));
+            self.conditions(&mut query);
+            self.newest(&mut query);
             query.push(") newest");
         }
-        query.push(" ORDER BY id DESC LIMIT ").push(PAGE_SIZE + 1);
+        self.newest(&mut query);
+        query
     }
 
-    let db = &mut *app.db.acquire().await?;
-    // The best plan for a search depends on how common its words are, so it is not kept.
-    let ids: Vec<RequestId> = query.build_query_scalar().persistent(search.is_none()).fetch_all(&mut *db).await?;
-    Ok(Listing::new(request::load(db, &ids, app.now()).await?, |request| request.id.to_string()))
+    fn among_all(&self) -> QueryBuilder<Postgres> {
+        let mut query = QueryBuilder::new("");
+        if self.search.is_none() {
+            self.conditions(query.push("SELECT id FROM requests WHERE"));
+            self.newest(&mut query);
+            return query;
+        }
+        query
+            .push("WITH near AS (SELECT id FROM (SELECT * FROM requests WHERE id < ")
+            .push_bind(self.filter.cursor.unwrap_or(i64::MAX));
+        self.conditions(query.push(format_args!(" ORDER BY id DESC LIMIT {NEWEST_SEARCHED}) newest WHERE")));
+        self.newest(&mut query);
+        self.conditions(query.push(format_args!(
+            ") TABLE near UNION (SELECT id FROM requests WHERE (SELECT count(*) FROM near) <= {} AND",
+            self.most
+        )));
+        self.newest(query.push(" OFFSET 0)"));
+        query
+    }
+}
+
+/// Newest first.
+pub async fn list<T: Listed>(app: &App, actor: &Actor, filter: &Filter, most: i64) -> Result<Listing<T>> {
+    let words = text::search_query(given(&filter.q).unwrap_or_default()).map_err(|why| Error::invalid("q", why))?;
+    let search = given(&filter.q)
+        .map(|text| (text.trim_start_matches('#').parse().unwrap_or(0), words.filter(|_| !text.starts_with('#'))));
+    let (finder, db) = (Finder { actor, filter, search, most }, &mut *app.db.acquire().await?);
+    let mut query = if actor.reads_all() && !filter.mine { finder.among_all() } else { finder.among_own() };
+    let mut ids: Vec<RequestId> = query.build_query_scalar().fetch_all(&mut *db).await?;
+    let has_more = ids.len() as i64 > most;
+    ids.truncate(most as usize);
+    let next = ids.last().filter(|_| has_more).map(RequestId::to_string);
+    Ok(Listing { items: T::load(db, &ids, app.now()).await?, next })
 }
 
 #[derive(Default, Deserialize)]
@@ -99,13 +140,13 @@ pub struct ReviewFilter {
     pub cursor: Option<u32>,
 }
 
-pub struct Review {
-    pub requests: Listing<Request>,
+pub struct Review<T> {
+    pub requests: Listing<T>,
     pub total: i64,
 }
 
 /// What waits for `actor`, the soonest needed first. An auditor sees all that waits.
-pub async fn review(app: &App, actor: &Actor, filter: &ReviewFilter, most: i64) -> Result<Review> {
+pub async fn review<T: Listed>(app: &App, actor: &Actor, filter: &ReviewFilter, most: i64) -> Result<Review<T>> {
     let (db, skip) = (&mut *app.db.acquire().await?, i64::from(filter.cursor.unwrap_or(0)));
     // Whose stake bars each mandate: the caller's, but for a supervisor's own, and that of an approver whom they stand in for.
     let mandates = actor.mandates.iter().map(|mandate| {
@@ -135,15 +176,15 @@ pub async fn review(app: &App, actor: &Actor, filter: &ReviewFilter, most: i64) 
     );
     let rows = rows.fetch_all(&mut *db).await?;
     let total = rows.first().map_or(0, |row| row.total);
-    let items = request::load(db, &rows.iter().map(|row| row.id).collect_vec(), app.now()).await?;
+    let items = T::load(db, &rows.iter().map(|row| row.id).collect_vec(), app.now()).await?;
     Ok(Review { requests: Listing { items, next: (skip + most < total).then(|| (skip + most).to_string()) }, total })
 }
 
 pub struct Mine {
     /// Drafts, and requests that are not decided yet.
-    pub open: Vec<Request>,
+    pub open: Vec<Summary>,
     /// Grants that are not taken back yet, the soonest to end first.
-    pub held: Vec<Request>,
+    pub held: Vec<Summary>,
 }
 
 pub async fn mine(app: &App, actor: &Actor) -> Result<Mine> {
@@ -164,6 +205,6 @@ pub async fn mine(app: &App, actor: &Actor) -> Result<Mine> {
     );
     let ids = ids.fetch_all(&mut *db).await?;
     let (held, open) =
-        request::load(db, &ids, app.now()).await?.into_iter().partition(|request| request.grant.is_some());
+        Summary::load(db, &ids, app.now()).await?.into_iter().partition(|request| request.grant.is_some());
     Ok(Mine { open, held })
 }

@@ -27,6 +27,7 @@ mod series_input;
 mod slots;
 mod steps;
 mod storing;
+mod summary;
 mod view;
 mod waiting;
 
@@ -42,5 +43,6 @@ pub use options::{FormOptions, Person, form_options};
 pub use request::{Granted, Request, get};
 pub use series_input::WindowInput;
 pub use slots::{Slot, earliest, later_within_rules};
+pub use summary::Summary;
 pub use view::{Abilities, RequestView, view};
 pub use waiting::{lapse_overdue, nudge_approvers, reservations as waiting_reservations};

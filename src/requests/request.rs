@@ -116,15 +116,6 @@ impl Request {
         self.offices.get(self.step).filter(|_| self.state.awaits_decision())
     }
 
-    /// Its state in words, naming who is awaited.
-    pub fn standing(&self) -> &'static str {
-        match self.waits_on() {
-            Some(Office::ItAdmin(_)) => "Awaiting IT admin",
-            Some(Office::Committee(_)) => "Awaiting committee",
-            _ => self.state.label(),
-        }
-    }
-
     pub(super) fn filed_terms(&self) -> Result<&Terms> {
         self.terms().ok_or_else(|| Error::conflict("This is still a draft. File it or discard it."))
     }
@@ -217,14 +208,11 @@ pub(super) async fn load(db: &mut PgConnection, ids: &[RequestId], now: Time) ->
                   g.sync AS "sync?", g.detail AS "detail?", b.name AS "scheduler_name?: Name", b.scheduler_id AS "scheduler_id?: Name", b.nodes AS "nodes?: Vec<Name>",
                r.before_amendment -> 'answers' AS "granted_answers: Json<Vec<Answer>>", r.before_amendment -> 'provisions' AS "granted_provisions: Json<Provisions>",
                b.is_degraded, b.used_percent, b.next_start, b.next_end
-           FROM requests r LEFT JOIN shares s ON s.id = r.share_id JOIN groups gr ON gr.id = r.group_id
+           FROM unnest($1::bigint[]) WITH ORDINALITY wanted (id, place) JOIN requests r USING (id)
+           LEFT JOIN shares s ON s.id = r.share_id JOIN groups gr ON gr.id = r.group_id
            JOIN users f ON f.id = r.filed_by JOIN users o ON o.id = r.owner_id
-           LEFT JOIN grants g ON g.request_id = r.id LEFT JOIN LATERAL (
-               SELECT name, scheduler_id, nodes, bool_or(is_live AND lost <> '{}') OVER () AS is_degraded, avg(used_percent) OVER () AS used_percent,
-                   CASE WHEN is_live THEN starts_at END AS next_start, CASE WHEN is_live THEN ends_at END AS next_end
-               FROM bookings, LATERAL (SELECT ended_at IS NULL AND ends_at > $2 AS is_live) live
-               WHERE g.kind = 'reservation' AND request_id = r.id ORDER BY next_start, ends_at DESC LIMIT 1) b ON true
-           WHERE r.id = ANY($1) ORDER BY array_position($1, r.id)"#,
+           LEFT JOIN grants g ON g.request_id = r.id LEFT JOIN next_booking(g.request_id, g.kind, $2) b ON true
+           ORDER BY place"#,
         ids as _,
         now,
     );

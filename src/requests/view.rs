@@ -4,6 +4,7 @@ use super::assess::Assessment;
 use super::attachments::{self, Attachment};
 use super::occurrences::{self, OccurrenceView};
 use super::request::{self, Request};
+use super::summary::{Listed, Summary};
 use super::{check, deciding, steps};
 use crate::access::Actor;
 use crate::app::App;
@@ -42,11 +43,11 @@ pub struct RequestView {
     pub at_the_end: &'static str,
     pub occurrences: Vec<OccurrenceView>,
     /// The exceptions that were granted with it, or with its next occurrence.
-    pub linked: Vec<Request>,
+    pub linked: Vec<Summary>,
     /// For an admin: what a person has to run for it, now and later.
     pub tasks: Vec<Task>,
     /// For a decider: the group's latest other grants, and the boost levels.
-    pub earlier: Vec<Request>,
+    pub earlier: Vec<Summary>,
     pub levels: Vec<Name>,
     /// While it waits: how the owner's jobs in this group used what they asked for.
     pub evidence: Option<crate::jobs::evidence::Evidence>,
@@ -106,7 +107,7 @@ pub async fn view(app: &App, actor: &Actor, id: RequestId) -> Result<RequestView
             EARLIER_GRANTS,
         );
         let ids = ids.fetch_all(&mut *db).await?;
-        earlier = request::load(db, &ids, now).await?;
+        earlier = Summary::load(db, &ids, now).await?;
         levels = check::level_names(app, &share.cluster).unwrap_or_default();
     }
 
@@ -132,7 +133,7 @@ pub async fn view(app: &App, actor: &Actor, id: RequestId) -> Result<RequestView
         )
         .fetch_all(&mut *db)
         .await?;
-        linked = request::load(db, &ids, now).await?;
+        linked = Summary::load(db, &ids, now).await?;
         writes_held = grant.status.sync == Sync::Pending && control::waits_for_a_person(db, id).await?;
         if actor.reads_all() {
             tasks = tasks::list(db, app, actor, Some(id)).await?;

@@ -9,6 +9,7 @@ use crate::values::text::grouped;
 
 pub const MOST_ROWS: usize = 100_000;
 const MOST_COLUMNS: usize = 100;
+const SEPARATORS: [u8; 4] = *b",;\t|";
 /// How far down the header may be, under titles and notes.
 const MOST_TITLE_ROWS: usize = 50;
 
@@ -72,6 +73,10 @@ fn readings(bytes: &[u8]) -> Result<Vec<Vec<Line>>, String> {
     if is_malformed || text.contains('\0') {
         return Err("The file is not in UTF-8. Save it as “CSV UTF-8” or as .xlsx.".into());
     }
+    // The reader would take room for each cell of a line before any is counted.
+    if bytes.iter().filter(|byte| SEPARATORS.contains(byte)).count() * size_of::<String>() > MOST_CELL_BYTES {
+        return Err(too_large());
+    }
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let lines = |separator| {
         let reader = csv::ReaderBuilder::new()
@@ -88,7 +93,7 @@ fn readings(bytes: &[u8]) -> Result<Vec<Vec<Line>>, String> {
         })
     };
     let has_header = |separator: &u8| lines(*separator).take(MOST_TITLE_ROWS).any(|(_, cells)| is_header(&cells));
-    let Some(separator) = [b',', b';', b'\t', b'|'].into_iter().find(has_header) else { return Ok(Vec::new()) };
+    let Some(separator) = SEPARATORS.into_iter().find(has_header) else { return Ok(Vec::new()) };
     let mut room = Room::default();
     let lines: Vec<Line> = lines(separator)
         .filter(|(_, cells)| cells.iter().any(|cell| !cell.trim().is_empty()))

@@ -17,7 +17,7 @@ use crate::config::{Network, Site};
 use crate::error::Error;
 use crate::values::text::count;
 
-/// A lecture hall behind one address can sign in at once.
+/// A whole lecture hall can be behind one address.
 const SIGN_INS_PER_MINUTE: NonZeroU32 = NonZeroU32::new(600).unwrap();
 const FORGETTING: Duration = Duration::from_secs(60);
 
@@ -85,7 +85,8 @@ pub async fn admit(
     next: Next,
 ) -> Response {
     let limiter = if is_sign_in(&request) { &throttle.sign_ins } else { &throttle.all };
-    let Err(refusal) = limiter.check_key(&throttle.caller(peer.ip(), request.headers())) else {
+    let refusal = limiter.check_key(&throttle.caller(peer.ip(), request.headers())).err();
+    let Some(refusal) = refusal.filter(|_| request.uri().path() != "/healthz") else {
         return next.run(request).await;
     };
     let seconds = refusal.wait_time_from(limiter.clock().now()).as_secs() + 1;

@@ -19,7 +19,7 @@ const MOST_TO_REVIEW: i64 = 5;
 struct Home<'a> {
     actor: &'a Actor,
     times: Times,
-    review: Option<Review>,
+    review: Option<Review<requests::Summary>>,
     restriction: super::queue::RestrictionNote,
     mine: Mine,
     shares: Vec<Share>,

@@ -6,8 +6,8 @@ use chrono_tz::Tz;
 
 use super::form::Form;
 use crate::grants::control::Difference;
-use crate::grants::{GrantState, Status, Sync};
-use crate::requests::Request;
+use crate::grants::{Grant, GrantState, Status, Sync};
+use crate::requests::Summary;
 pub use crate::values::text::word;
 use crate::values::{Kind, Listing, RequestState, Time, text, time};
 
@@ -51,38 +51,35 @@ impl HtmlSafe for Badge {}
 
 impl Badge {
     /// Never "In force" for something that the scheduler does not show.
-    pub fn of(request: &Request) -> Self {
+    pub fn of(request: &Summary) -> Self {
         Self::showing(request, true)
     }
 
-    pub fn of_grant(request: &Request) -> Self {
+    pub fn of_grant(request: &Summary) -> Self {
         Self::showing(request, false)
     }
 
-    fn showing(request: &Request, as_amendment: bool) -> Self {
-        let (label, tone) =
-            match (request.grant.as_ref().map(|grant| (grant.status.state, grant.status.sync)), request.state) {
-                (Some((GrantState::Active | GrantState::Scheduled, Sync::Applied)), state)
-                    if state.is_open() && as_amendment =>
-                {
-                    ("Amendment waits", "warn")
-                }
-                (Some((GrantState::Active, Sync::Applied)), _) if request.kind == Kind::Allocation => {
-                    ("Applied", "good")
-                }
-                (Some((GrantState::Ended, Sync::Failing)), _) => ("Take-back failing", "bad"),
-                (Some((_, Sync::Failing)), _) => ("Failing", "bad"),
-                (Some((_, Sync::Drifted)), _) => ("Changed by hand", "bad"),
-                (Some(_), _) if request.grant.as_ref().is_some_and(|grant| grant.is_degraded) => ("Degraded", "warn"),
-                (Some((GrantState::Scheduled, _)), _) => ("Scheduled", "info"),
-                (Some((GrantState::Active, Sync::Applied)), _) => ("In force", "good"),
-                (Some((GrantState::Active, Sync::Pending)), _) => ("Being applied", "info"),
-                (Some((GrantState::Ended, Sync::Pending)), _) => ("Being taken back", "info"),
-                (Some((GrantState::Ended, Sync::Applied)), _) => ("Ended", "quiet"),
-                (None, state) if state.is_open() => (request.standing(), "warn"),
-                (None, state @ RequestState::Rejected) => (state.label(), "bad"),
-                (None, state) => (state.label(), "quiet"),
-            };
+    fn showing(request: &Summary, as_amendment: bool) -> Self {
+        let (label, tone) = match (request.grant.map(|grant| (grant.state, grant.sync)), request.state) {
+            (Some((GrantState::Active | GrantState::Scheduled, Sync::Applied)), state)
+                if state.is_open() && as_amendment =>
+            {
+                ("Amendment waits", "warn")
+            }
+            (Some((GrantState::Active, Sync::Applied)), _) if request.kind == Kind::Allocation => ("Applied", "good"),
+            (Some((GrantState::Ended, Sync::Failing)), _) => ("Take-back failing", "bad"),
+            (Some((_, Sync::Failing)), _) => ("Failing", "bad"),
+            (Some((_, Sync::Drifted)), _) => ("Changed by hand", "bad"),
+            (Some(_), _) if request.is_degraded => ("Degraded", "warn"),
+            (Some((GrantState::Scheduled, _)), _) => ("Scheduled", "info"),
+            (Some((GrantState::Active, Sync::Applied)), _) => ("In force", "good"),
+            (Some((GrantState::Active, Sync::Pending)), _) => ("Being applied", "info"),
+            (Some((GrantState::Ended, Sync::Pending)), _) => ("Being taken back", "info"),
+            (Some((GrantState::Ended, Sync::Applied)), _) => ("Ended", "quiet"),
+            (None, state) if state.is_open() => (request.standing(), "warn"),
+            (None, state @ RequestState::Rejected) => (state.label(), "bad"),
+            (None, state) => (state.label(), "quiet"),
+        };
         Self { label, tone }
     }
 
@@ -105,7 +102,7 @@ impl Badge {
 #[derive(Template)]
 #[template(path = "parts/request_rows.html")]
 pub struct RequestRows<'a> {
-    requests: &'a [Request],
+    requests: &'a [Summary],
     times: Times,
     with_reason: bool,
     with_boxes: bool,
@@ -114,7 +111,7 @@ pub struct RequestRows<'a> {
 impl HtmlSafe for RequestRows<'_> {}
 
 impl<'a> RequestRows<'a> {
-    pub fn new(requests: &'a [Request], times: &Times) -> Self {
+    pub fn new(requests: &'a [Summary], times: &Times) -> Self {
         Self { requests, times: *times, with_reason: false, with_boxes: false }
     }
 
@@ -126,31 +123,31 @@ impl<'a> RequestRows<'a> {
         Self { with_boxes, ..self }
     }
 
-    fn reason(request: &Request) -> String {
-        text::excerpt(&request.reason, 220)
+    fn reason(request: &Summary) -> String {
+        text::excerpt(request.reason.as_deref().unwrap_or_default(), 220)
     }
 
     /// The one time that matters most for it now.
-    fn when(&self, request: &Request) -> String {
+    fn when(&self, request: &Summary) -> String {
         let times = &self.times;
-        match (&request.grant, request.terms()) {
-            (Some(grant), _) => match grant.status.state {
-                GrantState::Scheduled => format!("from {}", times.at(&grant.status.window.starts_at)),
-                GrantState::Active if grant.status.window.ends_at == time::NEVER => {
-                    format!("since {}", times.at(&grant.status.window.starts_at))
+        match request.grant {
+            Some(Grant { state, window, .. }) => match state {
+                GrantState::Scheduled => format!("from {}", times.at(&window.starts_at)),
+                GrantState::Active if window.ends_at == time::NEVER => {
+                    format!("since {}", times.at(&window.starts_at))
                 }
-                GrantState::Active => format!("until {}", times.end(&grant.status.window.ends_at)),
+                GrantState::Active => format!("until {}", times.end(&window.ends_at)),
                 GrantState::Ended => {
-                    let used = grant.used_percent.map(|percent| format!(" · {percent:.0}% used")).unwrap_or_default();
-                    format!("ended {}{used}", times.end(&grant.status.window.ends_at))
+                    let used = request.used_percent.map(|percent| format!(" · {percent:.0}% used")).unwrap_or_default();
+                    format!("ended {}{used}", times.end(&window.ends_at))
                 }
             },
-            (None, Some(terms)) if request.state.is_open() => match &terms.starts_at {
+            None if request.state.is_open() => match &request.starts_at {
                 Some(start) => format!("wanted from {}", times.at(start)),
                 None => format!("wanted now, filed {}", times.distance(&request.created_at)),
             },
-            (None, Some(_)) => format!("filed {}", times.at(&request.created_at)),
-            (None, None) => format!("begun {}", times.at(&request.created_at)),
+            None if request.state == RequestState::Draft => format!("begun {}", times.at(&request.created_at)),
+            None => format!("filed {}", times.at(&request.created_at)),
         }
     }
 }

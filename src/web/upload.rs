@@ -14,7 +14,10 @@ use crate::server::MAX_BODY_BYTES;
 /// The ids of the files are the values of the field `uploaded`.
 pub async fn read(mut request: Request, app: &App) -> Result<Form, StatusCode> {
     let actor = request.extensions().get::<Actor>().cloned();
-    DefaultBodyLimit::max(MOST_BYTES * MOST_PER_REQUEST as usize + MAX_BODY_BYTES).apply(&mut request);
+    let _room = crate::uploading::room(request.headers(), actor.is_some()).await;
+    // Someone whose sign-in has expired gets their text back, unless it came with more than one full file.
+    let files = if actor.is_some() { MOST_PER_REQUEST as usize } else { 1 };
+    DefaultBodyLimit::max(MOST_BYTES * files + MAX_BODY_BYTES).apply(&mut request);
     let mut parts = Multipart::from_request(request, app).await.map_err(|rejection| rejection.status())?;
     let (mut form, mut text_bytes, broken) = (Form::default(), 0, |error: MultipartError| error.status());
     while let Some(mut part) = parts.next_field().await.map_err(broken)? {

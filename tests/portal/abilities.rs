@@ -5,7 +5,7 @@ use berth::values::{JobId, Resource};
 use crate::support::*;
 
 /// The lab, once a person has made its groups.
-async fn lab() -> Site {
+pub async fn lab() -> Site {
     let site = Site::simulated(site::SIMULATED_PBS).await;
     site.add_flat_lab("main").await;
     site.settle().await;

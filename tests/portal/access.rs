@@ -128,3 +128,17 @@ async fn a_form_sent_from_another_site_is_ignored() {
         .refused(403, "another site");
     assert_eq!(site.admin.request(id).await["state"], "awaiting_admin");
 }
+
+#[tokio::test]
+async fn no_group_role_names_a_stranger_or_reaches_another_groups_account() {
+    let site = Site::lab().await;
+    let new = |more| with(allocation("new", json!({"share": "more", "group": "Lab", "ends_at": "2027-12-31"})), more);
+    for (request, field, words) in [
+        (with(boost(), json!({"owner": "erin"})), "owner", "erin is not a member"),
+        (with(reservation(1), json!({"owner": "carol", "users": ["erin"]})), "users", "Leave out erin"),
+        (new(json!({"account": "public"})), "account", "account"),
+        (new(json!({"parent": "public"})), "parent", "one of your groups"),
+    ] {
+        site.supervisor.post("/requests", request).await.invalid(field, words);
+    }
+}

@@ -148,7 +148,7 @@ async fn plant(site: &Site, mut text: impl FnMut() -> String) {
     }
     carol.post("/tokens", json!({"label": text()})).await.ok();
     site.outsider.post("/joining", json!({"group": "Lab", "reason": text()})).await.ok();
-    admin.post("/groups", json!({"name": format!("G{}", text())})).await;
+    admin.post("/groups", json!({"name": format!("G{:.50}", text().replace('/', ""))})).await.ok();
     admin.patch("/maintenance/1", json!({"reason": text()})).await.ok();
     admin.post("/users/carol/violations", json!({"note": text()})).await.ok();
     admin.post("/clusters/main/jobs/3/orders", json!({"action": "hold", "reason": text()})).await.ok();

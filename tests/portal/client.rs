@@ -48,7 +48,7 @@ async fn a_request_is_filed_approved_and_ended_from_a_shell() {
     ada.says("list --review", 0, "4 nodes in gpu").await;
     ada.says("approve 1", 1, "pass --revision").await;
     ada.says("approve 1 --revision 7", 5, "berth: ").await;
-    ada.says("approve 1 --revision 1", 0, "scheduled, pending").await;
+    ada.says("approve 1 --revision 1", 0, "scheduled, being applied").await;
     site.settle().await;
     carol.says("show 1", 0, "Tue 2 Mar 2027, 09:00 CET").await;
     carol.says("show 1", 0, "Submit jobs with: sbatch").await;

@@ -105,13 +105,17 @@ async fn an_address_is_limited_and_only_a_named_proxy_can_say_whose_it_is() {
 #[tokio::test]
 async fn a_flood_of_sign_ins_is_turned_away_and_pages_are_served_meanwhile() {
     let (site, mut flood) = (Site::lab().await, tokio::task::JoinSet::new());
-    for number in 0..700 {
-        let visitor = site.anonymous();
+    for number in 0..900 {
+        let visitor = site.outsider.clone();
         flood.spawn(async move {
             visitor.submit("/sign-in", &[("login", &format!("guess{number}")), ("password", "a wrong guess")]).await
         });
     }
-    while flood.join_next().await.expect("some are turned away").unwrap().status != 429 {}
+    let mut refusals = vec!["Too many requests have come from your address", "Many people are signing in"];
+    while !refusals.is_empty() {
+        let reply = flood.join_next().await.expect("both limits are met").unwrap();
+        refusals.retain(|words| !reply.body.contains(words));
+    }
     assert_eq!(site.student.page("/requests").await.status, 200);
     let unanswered = flood.len() - std::iter::from_fn(|| flood.try_join_next()).count();
     assert!(unanswered > 0, "the page waited for the whole flood");

@@ -55,7 +55,8 @@ async fn what_is_past_a_limit_is_refused_clearly_under_a_memory_cap() {
     file(json!({"reason": "a".repeat(MIB)})).await.refused(422, "at most 1 MiB");
     file(json!({"reason": "a".repeat(10_001)})).await.invalid("reason", "10,000 characters");
     file(json!({"repeat": "FREQ=DAILY;COUNT=4000000000"})).await.invalid("repeat", "200");
-    file(json!({"repeat": "FREQ=DAILY;UNTIL=99991231"})).await.invalid("repeat", "");
+    file(json!({"repeat": "FREQ=DAILY;UNTIL=99991231"})).await.invalid("repeat", "200");
+    file(json!({"ends_at": "2099-01-01"})).await.invalid("ends_at", "years");
     file(json!({"users": (0..1001).map(|number| format!("u{number}")).collect::<Vec<_>>()}))
         .await
         .invalid("users", "1,000");
@@ -74,6 +75,8 @@ async fn what_is_past_a_limit_is_refused_clearly_under_a_memory_cap() {
             format!("login,email\n{}", format!("a{}\n", ",".repeat(99)).repeat(90_000)).into_bytes(),
             "far more than a roster",
         ),
+        (format!("login,email\n{}", ",".repeat(19 * MIB)).into_bytes(), "far more than a roster"),
+        (vec![b'a'; 20 * MIB + 1], "at most 20 MiB"),
         (workbook(65 * MIB, 1), "far more than a roster"),
         (workbook(MIB, 1000), "far more than a roster"),
     ] {
@@ -83,8 +86,14 @@ async fn what_is_past_a_limit_is_refused_clearly_under_a_memory_cap() {
     // Together these are more than the cap.
     let content = &*vec![0; 20 * MIB].leak();
     let upload = || Form::new().part("file", Part::bytes(content).file_name("a"));
-    let uploads = (0..24).map(|_| Reply::to(visitor.visit(Method::POST, "/requests/1/comments").multipart(upload())));
-    assert!(futures_util::future::join_all(uploads).await.iter().all(|reply| reply.status == 401));
+    let uploads = [&visitor, &carol]
+        .repeat(12)
+        .into_iter()
+        .map(|by| Reply::to(by.visit(Method::POST, "/requests/1/comments").multipart(upload())));
+    let replies = futures_util::future::join_all(uploads).await;
+    let count =
+        |status, words| replies.iter().filter(|reply| reply.status == status && reply.body.contains(words)).count();
+    assert_eq!([count(401, "Sign in again"), count(303, ""), count(422, "at most 10 files")], [12, 9, 3]);
 
     assert_eq!(carol.page("/").await.status, 200);
 

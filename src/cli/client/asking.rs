@@ -21,8 +21,10 @@ pub enum Ask {
 
 #[derive(Args, Serialize)]
 struct Common {
+    /// One of yours, as the portal's home page lists them
     #[arg(long)]
     share: String,
+    /// Why you need it. The approver decides on this
     #[arg(long)]
     reason: String,
     /// Like 2030-06-01T09:00, in your zone in Berth [default: once approved]
@@ -52,7 +54,7 @@ impl Common {
         [json!(self), own].iter().for_each(|part| json_patch::merge(&mut body, part));
         if self.dry_run {
             let preview = portal.post("/requests/preview", &body).await?;
-            return Ok(Outcome::good(requests::assessment(&preview), preview));
+            return Ok(Outcome::good(requests::assessment(&preview) + "\nNothing is filed.", preview));
         }
         requests::shown(portal, portal.post("/requests", &body).await?).await
     }
@@ -70,6 +72,7 @@ struct Nodes {
     /// As many nodes as have this many cores
     #[arg(long)]
     cores: Option<u64>,
+    /// Where the partition's nodes differ
     #[arg(long)]
     node_type: Option<String>,
     /// Like cpu[01-04]

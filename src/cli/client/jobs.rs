@@ -31,7 +31,13 @@ fn job_id(text: &str) -> Result<JobPart, &'static str> {
 
 impl Call for Why {
     async fn call(self, portal: &Portal) -> anyhow::Result<Outcome> {
-        let job = portal.get(&format!("{}/jobs/{}", portal.cluster(self.cluster).await?, self.job)).await?;
+        let job = portal.get(&format!("{}/jobs/{}", portal.cluster(self.cluster).await?, self.job)).await;
+        let job = match job.as_ref().err().and_then(|error| error.downcast_ref::<super::Refusal>()) {
+            Some(refusal) if refusal.problem["status"] == 404 => {
+                job.context("a job shows here from about half a minute after it is submitted, until it ends")?
+            }
+            _ => job?,
+        };
         let lines = [("State", "state"), ("Why", "explanation"), ("Advice", "advice"), ("Sooner", "backfill")];
         Ok(Outcome::good(facts(lines.map(|(label, key)| (label, word(&job[key])))), job))
     }

@@ -16,6 +16,8 @@ fn state(request: &Value) -> String {
     let own = word(&request["state"]).replace('_', " ");
     match (request["grant"]["state"].as_str(), request["grant"]["sync"].as_str()) {
         (Some(grant), Some("applied")) if own == "approved" => grant.into(),
+        (Some("ended"), Some("pending")) => "ended, being taken back".into(),
+        (Some(grant), Some("pending")) if own == "approved" => format!("{grant}, being applied"),
         (Some(grant), Some(sync)) => format!("{own}: {grant}, {sync}"),
         _ => own,
     }
@@ -50,11 +52,16 @@ pub(super) async fn shown(portal: &Portal, request: Value) -> anyhow::Result<Out
         let context = portal.get(&format!("/requests/{}/context", request["id"])).await?;
         text.extend(context["submit_line"].as_str().map(|line| format!("\n\nSubmit jobs with: {line}")));
     }
+    if ["changes_requested", "rejected"].contains(&&*word(&request["state"])) {
+        let timeline = portal.get(&format!("/requests/{}/timeline", request["id"])).await?;
+        let decision = items(&timeline["items"]).filter(|event| event["kind"] == "decision").last();
+        text.extend(decision.map(|event| format!("\n\n{}: {}", word(&event["actor"]), word(&event["note"]))));
+    }
     Ok(Outcome::good(text, request))
 }
 
 pub(super) fn assessment(preview: &Value) -> String {
-    let pairs = ["facts", "impact"].into_iter().filter_map(|part| preview[part].as_object()).flatten();
+    let pairs = ["changes", "facts", "impact"].into_iter().filter_map(|part| preview[part].as_object()).flatten();
     let warnings = items(&preview["warnings"]).map(|warning| ("Warning", word(warning)));
     facts(pairs.map(|(label, value)| (&**label, word(value))).chain(warnings))
 }
@@ -67,8 +74,10 @@ pub struct List {
     /// Those that wait for your decision
     #[arg(long, conflicts_with_all = ["all", "state"])]
     review: bool,
+    /// reservation, boost, exception or allocation
     #[arg(long)]
     kind: Option<String>,
+    /// draft, awaiting_supervisor, awaiting_admin, changes_requested, approved, rejected, withdrawn or lapsed
     #[arg(long)]
     state: Option<String>,
     /// The most to list
@@ -135,14 +144,19 @@ pub struct Approve {
     /// The revision that you have read. Without it, the request is shown and you are asked
     #[arg(long)]
     revision: Option<u64>,
+    /// The step that you mean, from 0. With it, a repeat cannot approve your next step as well
+    #[arg(long, requires = "revision")]
+    step: Option<u64>,
     #[arg(long)]
     note: Option<String>,
 }
 
 impl Call for Approve {
     async fn call(self, portal: &Portal) -> anyhow::Result<Outcome> {
-        let (path, mut body) =
-            (format!("/requests/{}", self.id), json!({"revision": self.revision, "note": self.note}));
+        let (path, mut body) = (
+            format!("/requests/{}", self.id),
+            json!({"revision": self.revision, "step": self.step, "note": self.note}),
+        );
         if self.revision.is_none() {
             ensure!(
                 std::io::stdin().is_terminal(),

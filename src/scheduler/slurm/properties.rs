@@ -38,7 +38,20 @@ proptest! {
     }
 
     #[test]
-    fn a_length_of_time_is_read_as_printed(days in 0..400_u32, hours in 0..24_u32, minutes in 0..60_u32, rest in 0..60_u32, odd in "-[0-9:]{1,5}|([0-9]:){3,4}[0-9]|[0-9]e[0-9]") {
+fn a_jobs_row_is_read_as_printed_whatever_it_is_called(id in 1..1_000_000_i64, cores in 1..9999_u64, name in "[|\n a-z0-9=,]{0,40}", reason in "[|, a-z]{0,20}") {
+    let row = format!("{id}|{id}|N/A|PENDING|carol|lab|normal|gpu|10|0|5|N/A|N/A|10:00|1|OK|1||(null)|cpu={cores}|(null)|{reason}~(null)~{name}~\n");
+    let jobs = parse_jobs::jobs(&format!("JOBID~R~N~\n{row}{row}"), "~").unwrap();
+    let read = jobs.iter().map(|job| (job.id.0, &*job.owner, job.size.get(&Resource::Cores), &*job.reason));
+    prop_assert!(read.eq([(id, "carol", Some(cores), reason.trim()); 2]));
+}
+
+#[test]
+fn an_accounts_limit_is_read_as_printed_or_refused(printed in "[0-9]{1,9}|[-0-9.a-z ]{1,5}") {
+    let read = parse_accounts::associations(&format!("root|||||cpu={printed}|||1||||\n"), "root||||\n");
+    prop_assert_eq!(read.ok().map(|all| all["root"].limits.ceiling.get(&Resource::Cores)), printed.parse().ok().map(Some));
+}
+
+#[test] fn a_length_of_time_is_read_as_printed(days in 0..400_u32, hours in 0..24_u32, minutes in 0..60_u32, rest in 0..60_u32, odd in "-[0-9:]{1,5}|([0-9]:){3,4}[0-9]|[0-9]e[0-9]") {
         let total = f64::from(((days * 24 + hours) * 60 + minutes) * 60 + rest);
         prop_assert_eq!(seconds(&format!("{days}-{hours:02}:{minutes:02}:{rest:02}")), Some(total));
         prop_assert_eq!(seconds(&format!("{}:{minutes:02}:{rest:02}", days * 24 + hours)), Some(total));

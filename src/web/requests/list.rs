@@ -7,8 +7,8 @@ use axum::routing::get;
 use super::KindCards;
 use crate::access::Actor;
 use crate::app::App;
-use crate::requests::{self, Filter, Request};
-use crate::values::{Kind, Listing, RequestState};
+use crate::requests::{self, Filter, Summary};
+use crate::values::{Kind, Listing, PAGE_SIZE, RequestState};
 use crate::web::field::Choice;
 use crate::web::form::Form;
 use crate::web::frame::{Reply, page};
@@ -31,7 +31,7 @@ struct List<'a> {
     actor: &'a Actor,
     form: &'a Form,
     times: Times,
-    found: Listing<Request>,
+    found: Listing<Summary>,
     is_filtered: bool,
 }
 
@@ -68,7 +68,7 @@ pub async fn export(
 }
 
 async fn list(visit: Visit, form: Form) -> Reply {
-    let (found, form) = match requests::list(&visit.app, &visit.actor, &filter(&form)).await {
+    let (found, form) = match requests::list(&visit.app, &visit.actor, &filter(&form), PAGE_SIZE).await {
         Ok(found) => (found, form),
         Err(error) => (Listing { items: Vec::new(), next: None }, form.refused(error)?),
     };

@@ -26,7 +26,7 @@ struct List<'a> {
     actor: &'a Actor,
     form: &'a Form,
     times: Times,
-    review: Review,
+    review: Review<requests::Summary>,
 }
 
 async fn list(visit: Visit, form: Form) -> Reply {

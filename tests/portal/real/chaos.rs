@@ -102,6 +102,20 @@ impl Load<'_> {
                 self.approved.borrow_mut().extend(approved.filter(|answer| answer["state"] == "approved").map(|_| id));
             }
             sleep(Duration::from_millis(random.random_range(0..1500))).await;
+            if filed["kind"] == "exception" && random.random() {
+                self.post(
+                    &site.student,
+                    &format!("{path}/file"),
+                    &key,
+                    json!({"revision": 1, "ceiling": {"gpus": 15}}),
+                )
+                .await;
+            }
+            if random.random_bool(0.1) {
+                site.admin
+                    .patch("/shares/students", json!({"members": &["carol", "dave"][..random.random_range(1..3)]}))
+                    .await;
+            }
             if random.random_bool(0.7)
                 && self.post(&site.student, &format!("{path}/end"), &key, json!({})).await.is_some()
             {
@@ -153,9 +167,19 @@ async fn wanted_and_shown(site: &Site, slurm: &Slurm, job: &str) -> [String; 2] 
     let (limits, boost) = (slurm.limits("account=students user="), slurm.run(&format!("sprio -h -j {job} -o %S")));
     let unsettled =
         all.iter().filter(|request| request["grant"]["sync"].as_str().is_some_and(|sync| sync != "applied"));
+    let is_member = site.admin.get("/shares/students").await.ok()["member_count"] == 2;
+    let may_submit =
+        slurm.run("sacctmgr -nP show assoc where account=students user=dave format=user,grpsubmit") == "dave|";
     [
-        format!("gres/gpu={gpus}, {points} points, 0 not applied\n{}", reservations.sorted().join("\n")),
-        format!("{limits}, {boost} points, {} not applied\n{}", unsettled.count(), listed.sorted().join("\n")),
+        format!(
+            "gres/gpu={gpus}, {points} points, dave {is_member}, 0 not applied\n{}",
+            reservations.sorted().join("\n")
+        ),
+        format!(
+            "{limits}, {boost} points, dave {may_submit}, {} not applied\n{}",
+            unsettled.count(),
+            listed.sorted().join("\n")
+        ),
     ]
 }
 
