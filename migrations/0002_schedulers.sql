@@ -60,6 +60,8 @@ CREATE TABLE seen_carriers (
     PRIMARY KEY (cluster, carrier)
 );
 
+CREATE INDEX ON seen_carriers USING gin (members) WITH (fastupdate = off);
+
 CREATE TABLE seen_people (
     cluster text PRIMARY KEY REFERENCES clusters,
     people  jsonb NOT NULL

@@ -118,6 +118,7 @@ CREATE TABLE grants (
 CREATE INDEX ON grants (cluster, kind) WHERE settled_at IS NULL;
 CREATE INDEX ON grants (owner_id) WHERE settled_at IS NULL;
 CREATE INDEX ON grants (share_id, ends_at);
+CREATE INDEX ON grants (ends_at);
 CREATE INDEX ON grants (linked_to) WHERE linked_to IS NOT NULL;
 
 -- One occurrence of a granted reservation: one reservation on the scheduler.
@@ -192,10 +193,23 @@ CREATE TABLE node_holds (
 );
 
 -- Who may own a request on a share: its members, and for a joint ceiling also those who run its group.
-CREATE FUNCTION may_own(owner bigint, share bigint, ask jsonb) RETURNS boolean LANGUAGE sql STABLE AS $$
-    SELECT (SELECT active FROM users WHERE id = owner) AND (
+-- As plain SQL it would be planned at each call.
+CREATE FUNCTION may_own(owner bigint, share bigint, ask jsonb) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (SELECT active FROM users WHERE id = owner) AND (
         EXISTS (SELECT FROM share_members WHERE share_id = share AND user_id = owner)
         OR ask ->> 'scope' IS NOT DISTINCT FROM 'ceiling' AND EXISTS (
             SELECT FROM shares s JOIN group_members m USING (group_id)
-            WHERE s.id = share AND m.user_id = owner AND m.role <> 'member'))
+            WHERE s.id = share AND m.user_id = owner AND m.role <> 'member'));
+END $$;
+
+-- The grants of these groups, or with null of all, that lasted beyond a time. Each branch has an index of its own.
+CREATE FUNCTION grants_since(since timestamptz, groups bigint[]) RETURNS TABLE (
+    request_id bigint, group_id bigint, kind request_kind, starts_at timestamptz, ends_at timestamptz
+) LANGUAGE sql STABLE AS $$
+    SELECT g.request_id, r.group_id, g.kind, g.starts_at, least(g.ends_at, g.ended_at)
+    FROM grants g JOIN requests r ON r.id = g.request_id WHERE groups IS NULL AND g.ends_at > since
+    UNION ALL
+    SELECT g.request_id, r.group_id, g.kind, g.starts_at, least(g.ends_at, g.ended_at)
+    FROM requests r, LATERAL (SELECT * FROM grants WHERE request_id = r.id OFFSET 0) g WHERE r.group_id = ANY(groups) AND g.ends_at > since
 $$;

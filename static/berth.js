@@ -16,3 +16,8 @@ document.addEventListener("change", (event) => {
     if (box instanceof HTMLInputElement && box.name === all.dataset.all) box.checked = all.checked;
   }
 });
+
+// A preview must not send the chosen files each time.
+document.addEventListener("htmx:config:request", (event) => {
+  if (event instanceof CustomEvent) event.detail.ctx.request.body.delete("attachments");
+});

@@ -1,7 +1,11 @@
 //! The API's description, the site's policy, how priority works, and the outbox.
 
+use std::sync::LazyLock;
+
 use axum::extract::Path;
 use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use itertools::Itertools;
@@ -27,8 +31,11 @@ pub fn routes() -> Router<App> {
         .route("/webhooks", get(list_webhooks))
 }
 
-async fn description() -> Result<Json<Value>> {
-    Ok(Json(serde_norway::from_str(include_str!("openapi.yaml")).map_err(|error| Error::Internal(error.into()))?))
+async fn description() -> impl IntoResponse {
+    static JSON: LazyLock<String> = LazyLock::new(|| {
+        serde_norway::from_str::<Value>(include_str!("openapi.yaml")).expect("the tests read it").to_string()
+    });
+    ([(CONTENT_TYPE, "application/json")], JSON.as_str())
 }
 
 async fn policy(Caller { app, .. }: Caller) -> Json<Value> {

@@ -124,13 +124,16 @@ pub async fn list(db: &PgPool, actor: &Actor, search: &str, before: Option<i64>)
         Event,
         r#"SELECT a.id, a.at, a.kind, coalesce((SELECT name FROM users WHERE id = a.actor_id), 'Berth') AS "actor!",
                   a.request_id AS request, a.revision, a.summary, a.note
-           FROM audit a WHERE a.id IN (
-               (SELECT id FROM audit WHERE $3::text IS NULL AND id < $1 ORDER BY id DESC LIMIT $2)
-               UNION ALL (SELECT id FROM audit WHERE $3 IS NOT NULL AND words @@ $3::tsquery AND id < $1 ORDER BY id DESC LIMIT $2))
+           FROM audit a WHERE a.id = ANY(ARRAY(
+               WITH near AS (SELECT id FROM (SELECT * FROM audit WHERE id < $1 ORDER BY id DESC LIMIT $4) newest
+                             WHERE $3::text IS NULL OR words @@ (SELECT $3::tsquery) LIMIT $2)
+               TABLE near UNION (SELECT id FROM audit WHERE $3 IS NOT NULL AND (SELECT count(*) FROM near) < $2 AND words @@ (SELECT $3::tsquery) AND id + 0 < $1)
+               ORDER BY id DESC LIMIT $2))
            ORDER BY a.id DESC"#,
         before.unwrap_or(i64::MAX),
         PAGE_SIZE + 1,
         text::search_query(search).map_err(|why| crate::error::Error::invalid("q", why))?,
+text::NEWEST_SEARCHED,
     )
     .fetch_all(db)
     .await?;

@@ -53,9 +53,11 @@ async fn tally(app: &App, user: Option<UserId>, cursor: &str) -> Result<Vec<List
     Ok(sqlx::query_as!(
         Listed,
         r#"SELECT u.login, u.name, v.violations AS "violations!", v.recent AS "recent!", r.until AS restricted_until, v.recent >= $5 AND r.until IS NULL AS "prompts_restriction!"
-           FROM users u, LATERAL (SELECT max(starts_at) AS last, max(ends_at) FILTER (WHERE ends_at > $3) AS until FROM restrictions WHERE user_id = u.id) r,
+           FROM (SELECT $1::bigint AS id UNION SELECT user_id FROM violations WHERE $1 IS NULL UNION SELECT user_id FROM restrictions WHERE $1 IS NULL) listed,
+                LATERAL (SELECT * FROM users WHERE id = listed.id LIMIT 1) u,
+                LATERAL (SELECT max(starts_at) AS last, max(ends_at) FILTER (WHERE ends_at > $3) AS until FROM restrictions WHERE user_id = u.id) r,
                 LATERAL (SELECT count(*) AS violations, count(*) FILTER (WHERE at > greatest($4, r.last)) AS recent FROM violations WHERE user_id = u.id) v
-           WHERE u.id IN (SELECT user_id FROM violations UNION SELECT user_id FROM restrictions) AND ($1::bigint IS NULL OR u.id = $1) AND u.login > $2
+           WHERE u.login > $2
            ORDER BY u.login LIMIT $6"#,
         user as _,
         cursor,

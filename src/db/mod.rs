@@ -17,6 +17,18 @@ use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 
 const MAX_CONNECTIONS: u32 = 10;
 
+const SESSION: [(&str, &str); 6] = [
+    // A process that freezes in a transaction must not keep the others from its rows.
+    ("idle_in_transaction_session_timeout", "60s"),
+    // Most queries take longer to plan than to run, so each is written to need only one plan.
+    ("plan_cache_mode", "force_generic_plan"),
+    // That plan has to stay good when a table that was small grows.
+    ("enable_seqscan", "off"),
+    ("random_page_cost", "1.1"),
+    ("max_parallel_workers_per_gather", "0"),
+    ("jit", "off"),
+];
+
 static MIGRATOR: Migrator = sqlx::migrate!();
 
 /// Connects and brings the schema up to date.
@@ -44,10 +56,6 @@ pub async fn open_existing(options: PgConnectOptions) -> anyhow::Result<PgPool> 
 }
 
 pub async fn connect(options: PgConnectOptions) -> anyhow::Result<PgPool> {
-    // A process that freezes in a transaction must not keep the others from its rows.
-    let options = options.options([("idle_in_transaction_session_timeout", "60s")]);
-    // Planning most of Berth's queries takes ten times as long as running them, so each is written to need only one plan.
-    let options = options.options([("plan_cache_mode", "force_generic_plan"), ("jit", "off")]);
     PgPoolOptions::new()
         .max_connections(MAX_CONNECTIONS)
         .acquire_timeout(Duration::from_secs(10))
@@ -61,7 +69,7 @@ pub async fn connect(options: PgConnectOptions) -> anyhow::Result<PgPool> {
                 Ok(true)
             })
         })
-        .connect_with(options)
+        .connect_with(options.options(SESSION))
         .await
         .context("cannot connect to PostgreSQL")
 }

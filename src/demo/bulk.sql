@@ -1,5 +1,7 @@
 -- The temporary table `size` says how much to make. User n is in project n % groups, whose first member supervises it.
 
+SET LOCAL enable_seqscan = on;
+
 INSERT INTO users (login, cluster_login, name, email, folded)
 SELECT login, login, 'Sample User ' || n, login || '@example.edu', format('%1$s sample user %2$s %1$s@example.edu', login, n)
 FROM size, generate_series(0, users - 1) n, concat('user', n) login;

@@ -183,7 +183,8 @@ impl Chain {
         let exceptions = sqlx::query!(
             "SELECT g.request_id, s.carrier, o.cluster_login, g.ask, g.starts_at, g.ends_at
              FROM grants g JOIN shares s ON s.id = g.share_id JOIN users o ON o.id = g.owner_id
-             WHERE s.cluster = $1 AND (s.carrier = ANY($2) OR o.cluster_login = $5) AND g.kind = 'exception' AND g.ends_at > $3 AND g.ended_at IS NULL
+             WHERE s.cluster = $1 AND (s.carrier = ANY($2) OR o.cluster_login = $5) AND g.cluster = $1 AND g.kind = 'exception'
+                 AND g.settled_at IS NULL AND g.ends_at > $3 AND g.ended_at IS NULL
              AND $4 NOT IN (g.request_id, coalesce(g.linked_to, g.request_id)) ORDER BY g.starts_at",
             cluster,
             &carriers,

@@ -70,10 +70,7 @@ pub async fn look(app: &App, cluster: &str, scheduler: &dyn Scheduler, records: 
                     None
                 }
                 (Err(why), _) => Some(why),
-                (_, Some(record)) => Some(format!(
-                    "{} A command that timed out can still take effect.",
-                    record.detail.as_deref().unwrap_or_default()
-                )),
+                (_, Some(record)) => Some(record.detail.clone().unwrap_or_default()),
                 _ => {
                     view.targets.push(Target::new(
                         key,

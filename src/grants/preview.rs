@@ -104,7 +104,7 @@ impl Steps {
             }
             if let Some(after) = limits.at(resource, window.ends_at).filter(|after| *after < amount) {
                 let cleared = limits.inherited.contains(resource) && limits.standing.get(resource) == Some(after);
-                self.take_back.push(place.step(resource, Some(after).filter(|_| !cleared)));
+                self.take_back.push(place.step(resource, (!cleared).then_some(after)));
             }
         }
     }

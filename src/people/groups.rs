@@ -141,10 +141,12 @@ pub async fn view(app: &App, actor: &Actor, name: &str) -> Result<(Group, Vec<Gr
 pub async fn list(app: &App, actor: &Actor, search: &str, cursor: &str) -> Result<Listing<GroupSummary>> {
     let groups = sqlx::query_as!(
         GroupSummary,
-        r#"SELECT name, (SELECT count(*) FROM group_members WHERE group_id = g.id) AS "members!",
+        r#"SELECT name AS "name!", (SELECT count(*) FROM group_members WHERE group_id = g.id) AS "members!",
                   ARRAY(SELECT u.name FROM group_members m JOIN users u ON u.id = m.user_id
                         WHERE m.group_id = g.id AND m.role = 'supervisor' ORDER BY 1) AS "supervisors!"
-           FROM groups g WHERE ($1 OR id = ANY($2)) AND folded > $3 AND strpos(folded, $4) > 0 ORDER BY folded LIMIT $5"#,
+           FROM ((SELECT * FROM groups WHERE $1 AND folded > $3 AND strpos(folded, $4) > 0 ORDER BY folded LIMIT $5)
+                 UNION ALL (SELECT * FROM groups WHERE NOT $1 AND id = ANY($2) OFFSET 0)) g
+           WHERE folded > $3 AND strpos(folded, $4) > 0 ORDER BY folded LIMIT $5"#,
         actor.reads_all(),
         &actor.group_ids(),
         cursor,

@@ -52,7 +52,7 @@ pub async fn list(app: &App, actor: &Actor) -> Result<Vec<JoinRequest>> {
         r#"SELECT g.name AS group, u.login, u.name, u.email, j.reason, j.created_at,
                   ARRAY(SELECT name FROM shares WHERE group_id = g.id AND u.id <> $1 AND ($3 OR open_to_managers) AND NOT members_from_scheduler
                         ORDER BY name) AS "shares!: Vec<Name>"
-           FROM join_requests j JOIN groups g ON g.id = j.group_id JOIN users u ON u.id = j.user_id
+           FROM join_requests j, LATERAL (SELECT * FROM groups WHERE id = j.group_id LIMIT 1) g, LATERAL (SELECT * FROM users WHERE id = j.user_id LIMIT 1) u
            WHERE (j.user_id = $1 OR j.group_id = ANY($2) OR $3) AND u.active ORDER BY j.created_at"#,
         actor.id.0,
         &supervised(actor),

@@ -7,13 +7,13 @@ use crate::values::Ask;
 
 pub async fn by_group(app: &App, scope: &Scope) -> Result<Table> {
     let rows = sqlx::query!(
-        r#"SELECT (SELECT name FROM groups WHERE id = r.group_id) AS "group!",
+        r#"SELECT (SELECT name FROM groups WHERE id = g.group_id) AS "group!",
                   ARRAY[count(*) FILTER (WHERE g.kind = 'boost'), coalesce(sum(days) FILTER (WHERE g.kind = 'boost'), 0),
                         count(*) FILTER (WHERE g.kind = 'exception'), coalesce(sum(days) FILTER (WHERE g.kind = 'exception'), 0)] AS "sums!"
-           FROM grants g JOIN requests r ON r.id = g.request_id,
-                LATERAL (SELECT date_part('epoch', least(g.ends_at, g.ended_at, $2) - greatest(g.starts_at, $1)) / 86400 AS days) length
-           WHERE g.kind IN ('boost', 'exception') AND days > 0 AND ($3::bigint[] IS NULL OR r.group_id = ANY($3))
-           GROUP BY r.group_id ORDER BY count(*) DESC, 1"#,
+           FROM grants_since($1, $3) g,
+                LATERAL (SELECT date_part('epoch', least(g.ends_at, $2) - greatest(g.starts_at, $1)) / 86400 AS days) length
+           WHERE g.kind IN ('boost', 'exception') AND days > 0
+           GROUP BY g.group_id ORDER BY count(*) DESC, 1"#,
         scope.window.starts_at,
         scope.window.ends_at,
         scope.groups.as_deref(),
@@ -39,9 +39,11 @@ pub async fn by_group(app: &App, scope: &Scope) -> Result<Table> {
 
 pub async fn times(app: &App, scope: &Scope) -> Result<Table> {
     let rows = sqlx::query!(
-        r#"SELECT date_trunc('month', decided_at AT TIME ZONE $4)::date AS "month!", kind, count(*) AS "count!",
+        r#"SELECT date_trunc('month', decided_at AT TIME ZONE $4)::date AS "month!", kind AS "kind!", count(*) AS "count!",
                   percentile_cont(ARRAY[0.5, 0.9]) WITHIN GROUP (ORDER BY date_part('epoch', decided_at - created_at) / 3600) AS "hours!"
-           FROM requests WHERE decided_at >= $1 AND decided_at < $2 AND linked_to IS NULL AND ($3::bigint[] IS NULL OR group_id = ANY($3))
+           FROM (SELECT kind, created_at, decided_at, linked_to FROM requests WHERE $3::bigint[] IS NULL
+                 UNION ALL (SELECT kind, created_at, decided_at, linked_to FROM requests WHERE group_id = ANY($3) OFFSET 0)) theirs
+           WHERE decided_at >= $1 AND decided_at < $2 AND linked_to IS NULL
            GROUP BY 1, 2 ORDER BY 1 DESC, 2"#,
         scope.window.starts_at,
         scope.window.ends_at,
@@ -76,8 +78,9 @@ pub async fn register(app: &App, scope: &Scope) -> Result<Table> {
                             SELECT d.id, max(last.revision) FROM requests d JOIN approvals last ON last.request_id = d.id
                             WHERE d.id = coalesce(g.linked_to, g.request_id) AND last.revision <= coalesce((d.before_amendment -> 'revision')::integer, d.revision) GROUP BY d.id)
                         GROUP BY u.id ORDER BY min(a.at), min(a.step)) AS "approvers!"
-           FROM grants g JOIN requests r ON r.id = g.request_id JOIN shares s ON s.id = g.share_id JOIN users o ON o.id = g.owner_id
-           WHERE g.kind = 'exception' AND least(g.ends_at, g.ended_at) > greatest($1, g.starts_at) AND g.starts_at < $2 AND ($3::bigint[] IS NULL OR r.group_id = ANY($3))
+           FROM grants_since($1, $3) theirs JOIN grants g USING (request_id) JOIN requests r ON r.id = g.request_id
+           JOIN shares s ON s.id = g.share_id JOIN users o ON o.id = g.owner_id
+           WHERE theirs.kind = 'exception' AND theirs.ends_at > greatest($1, theirs.starts_at) AND theirs.starts_at < $2
            ORDER BY 7 DESC, 1 DESC"#,
         scope.window.starts_at,
         scope.window.ends_at,

@@ -8,8 +8,8 @@ pub async fn used(app: &App, scope: &Scope) -> Result<Table> {
     let rows = sqlx::query!(
         r#"WITH RECURSIVE below (id, group_id, is_counted) AS (
                -- An entitlement inside another of the same group is part of that one.
-               SELECT id, group_id, entitlement <> '{}' FROM shares s WHERE ($3::bigint[] IS NULL OR group_id = ANY($3))
-                   AND NOT EXISTS (SELECT FROM shares WHERE id = s.parent_id AND group_id = s.group_id)
+               SELECT id, group_id, entitlement <> '{}' FROM (SELECT * FROM shares WHERE $3::bigint[] IS NULL UNION ALL SELECT * FROM shares WHERE group_id = ANY($3)) s
+                   WHERE NOT EXISTS (SELECT FROM shares WHERE id = s.parent_id AND group_id = s.group_id)
                UNION SELECT s.id, s.group_id, s.entitlement <> '{}' FROM below b JOIN shares s ON (s.parent_id, s.group_id) = (b.id, b.group_id) WHERE NOT b.is_counted),
            entitled AS (
                SELECT month::date, s.group_id, sum((s.entitlement -> 'cores')::float8 * hours) AS cores, sum((s.entitlement -> 'gpus')::float8 * hours) AS gpus

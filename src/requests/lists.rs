@@ -8,7 +8,7 @@ use super::summary::{Listed, Summary};
 use crate::access::Actor;
 use crate::app::App;
 use crate::error::{Error, Result};
-use crate::values::text::{self, given};
+use crate::values::text::{self, NEWEST_SEARCHED, given};
 use crate::values::{Kind, Listing, PAGE_SIZE, RequestId, RequestState};
 
 #[derive(Clone, Default, Deserialize)]
@@ -24,9 +24,6 @@ pub struct Filter {
     pub mine: bool,
     pub cursor: Option<i64>,
 }
-
-/// A search reads this many of the newest requests before it turns to the index, which is slow for a common word.
-const NEWEST_SEARCHED: i64 = 2000;
 
 /// Built for the filters in use, so that each combination gets a plan of its own.
 struct Finder<'a> {

@@ -45,9 +45,9 @@ pub async fn form_options(
     let managed: Vec<i64> =
         actor.groups.iter().filter(|(group, _)| actor.manages(*group)).map(|(group, _)| group.0).collect();
     let shares = sqlx::query_scalar!(
-        "SELECT name FROM shares s LEFT JOIN share_members m ON m.share_id = s.id AND m.user_id = $1
-         WHERE $2 OR s.group_id = ANY($4) AND (m.user_id IS NOT NULL OR s.group_id = ANY($3) OR $5)
-         ORDER BY m.user_id IS NULL, parent_id IS NULL, name",
+        r#"SELECT name AS "name!: Name" FROM (SELECT * FROM shares WHERE $2 UNION ALL SELECT * FROM shares WHERE NOT $2 AND group_id = ANY($4)) s
+           LEFT JOIN share_members m ON m.share_id = s.id AND m.user_id = $1
+           WHERE $2 OR m.user_id IS NOT NULL OR s.group_id = ANY($3) OR $5 ORDER BY m.user_id IS NULL, parent_id IS NULL, name"#,
         actor.id.0,
         actor.is_admin(),
         &managed,

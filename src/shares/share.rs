@@ -82,8 +82,10 @@ pub async fn list(app: &App, actor: &Actor, among: Among<'_>) -> Result<Listing<
     let names = match among {
         Among::All { search, cursor } => {
             let names = sqlx::query_scalar!(
-                "SELECT s.name FROM shares s JOIN groups g ON g.id = s.group_id
-                 WHERE ($1 OR s.group_id = ANY($2)) AND s.name > $3 AND strpos(s.name || ' ' || g.folded, $4) > 0 ORDER BY s.name LIMIT $5",
+                r#"WITH found AS NOT MATERIALIZED (
+                       SELECT name, group_id FROM shares s WHERE name > $3 AND strpos(name || ' ' || (SELECT folded FROM groups WHERE id = s.group_id), $4) > 0)
+                   (SELECT name AS "name!: Name" FROM found WHERE $1 ORDER BY name LIMIT $5)
+                   UNION ALL SELECT name FROM found WHERE NOT $1 AND group_id = ANY($2) ORDER BY 1 LIMIT $5"#,
                 actor.reads_all(),
                 &actor.group_ids(),
                 cursor,
@@ -198,8 +200,10 @@ pub struct FormOptions {
 pub async fn form_options(app: &App, actor: &Actor) -> Result<FormOptions> {
     let options = sqlx::query_as!(
         FormOptions,
-        r#"SELECT ARRAY(SELECT name FROM groups WHERE $1 OR id = ANY($2) ORDER BY folded) AS "groups!",
-                  ARRAY(SELECT name FROM shares WHERE qos IS NULL AND ($1 OR group_id = ANY($2)) ORDER BY name) AS "shares!: Vec<Name>",
+        r#"SELECT CASE WHEN $1 THEN ARRAY(SELECT name FROM groups ORDER BY folded)
+                       ELSE ARRAY(SELECT name FROM groups WHERE id = ANY($2) ORDER BY folded) END AS "groups!",
+                  CASE WHEN $1 THEN ARRAY(SELECT name FROM shares WHERE qos IS NULL ORDER BY name)
+                       ELSE ARRAY(SELECT name FROM shares WHERE qos IS NULL AND group_id = ANY($2) ORDER BY name) END AS "shares!: Vec<Name>",
                   ARRAY(SELECT DISTINCT split_part(key, 'gpu_types.', 2) FROM nodes, jsonb_object_keys(hardware) key
                         WHERE starts_with(key, 'gpu_types.') ORDER BY 1) AS "gpu_types!: Vec<Name>""#,
         actor.reads_all(),

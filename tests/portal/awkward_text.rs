@@ -201,11 +201,11 @@ async fn stored_text_stays_text_in_pages_charts_mail_calendars_tables_and_comman
             .formatted();
             let mail = MessageParser::new().parse(&sent).unwrap();
             assert!(
-                mail.header("planted").is_none()
+                !mail.headers().contains("planted")
                     && mail.to().unwrap().iter().count() == 1
                     && !mail.body_html(0).unwrap().contains("<planted")
             );
-            assert!(mail.attachments().all(|part| has_no_planted_line(part.text_contents().unwrap())));
+            assert!(mail.attachments().all(|part| has_no_planted_line(&part.text().unwrap())));
         }
     }
 }

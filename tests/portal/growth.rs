@@ -1,35 +1,34 @@
 //! The work for a page or a pass does not grow with the rows.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::cell::Cell;
 
 use reqwest::Method;
+use tracing_subscriber::filter::dynamic_filter_fn;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 use crate::roles::{Fixture, rows};
 use crate::support::*;
 
-/// Counts the queries of this test's thread, on which its portal runs too.
-#[derive(Clone, Default)]
-struct Queries(Arc<AtomicUsize>);
+// Only on this test's thread, where its portal runs too.
+thread_local!(static QUERIES: Cell<Option<usize>> = const { Cell::new(None) });
 
-impl<S: tracing::Subscriber> Layer<S> for Queries {
-    fn on_event(&self, event: &tracing::Event<'_>, _: Context<'_, S>) {
-        self.0.fetch_add(usize::from(event.metadata().target() == "sqlx::query"), Ordering::Relaxed);
+struct Counter;
+
+impl<S: tracing::Subscriber> Layer<S> for Counter {
+    fn on_event(&self, _: &tracing::Event<'_>, _: Context<'_, S>) {
+        QUERIES.update(|count| count.map(|count| count + 1));
     }
 }
 
-impl Queries {
-    /// The least of a few tries, as a new connection first asks for the types that it meets.
-    async fn of(&self, work: impl AsyncFn()) -> usize {
-        let mut least = usize::MAX;
-        for _ in 0..4 {
-            let before = self.0.load(Ordering::Relaxed);
-            work().await;
-            least = least.min(self.0.load(Ordering::Relaxed) - before);
-        }
-        least
+/// The least of a few tries, as a new connection first asks for the types that it meets.
+async fn queries_of(work: impl AsyncFn()) -> usize {
+    let mut least = usize::MAX;
+    for _ in 0..4 {
+        QUERIES.set(Some(0));
+        work().await;
+        least = least.min(QUERIES.take().unwrap());
     }
+    least
 }
 
 async fn add_rows(site: &Site, numbers: std::ops::Range<i64>) {
@@ -54,19 +53,19 @@ async fn add_rows(site: &Site, numbers: std::ops::Range<i64>) {
 
 #[tokio::test]
 async fn the_number_of_queries_does_not_depend_on_the_rows() {
-    let (fixture, queries) = (Fixture::new().await, Queries::default());
-    let _counting = tracing::subscriber::set_default(tracing_subscriber::registry().with(queries.clone()));
+    let is_counted = dynamic_filter_fn(|about, _| about.target() == "sqlx::query" && QUERIES.get().is_some());
+    tracing::subscriber::set_global_default(tracing_subscriber::registry().with(is_counted).with(Counter)).unwrap();
+    let fixture = Fixture::new().await;
     let site = &fixture.site;
     let count = async || {
         site.take_commands();
-        let mut counts = vec![("a pass", queries.of(async || site.settle().await).await)];
+        let mut counts = vec![("a pass", queries_of(async || site.settle().await).await)];
         assert_eq!(site.take_commands(), Vec::<String>::new(), "a pass with nothing to change writes");
         for row in rows().filter(|row| row.method == Method::GET) {
             let client = if row.who.contains('m') { &site.student } else { &site.admin };
             counts.push((
                 row.target,
-                queries
-                    .of(async || _ = Reply::to(row.request(client, &row.address(&fixture), String::new())).await)
+                queries_of(async || _ = Reply::to(row.request(client, &row.address(&fixture), String::new())).await)
                     .await,
             ));
         }
@@ -76,5 +75,5 @@ async fn the_number_of_queries_does_not_depend_on_the_rows() {
     let few = count().await;
     add_rows(site, 2..10).await;
     let grown: Vec<_> = few.iter().zip(count().await).filter(|(few, many)| many.1 > few.1 + 2).collect();
-    assert!(grown.is_empty() && few[0].1 > 20, "{grown:?}");
+    assert!(grown.is_empty() && few[0].1 > 20, "{grown:?} {:?}", few[0]);
 }

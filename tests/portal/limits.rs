@@ -36,7 +36,7 @@ async fn what_is_past_a_limit_is_refused_clearly_under_a_memory_cap() {
     let site = Site::lab().await;
     let id = site.student.file(with(boost(), json!({"ends_at": "2031-01-01"}))).await;
     let (process, visitor) = site.process(SIMULATED, None);
-    shell("/".as_ref(), &format!("prlimit --pid {} --data={}", process.id(), 400 * MIB));
+    shell("/".as_ref(), &format!("prlimit --pid {} --data={}", process.id(), 768 * MIB));
     let (mut carol, mut ada) = (visitor.clone(), visitor.clone());
     (carol.token, carol.session, ada.token) =
         (site.student.token.clone(), site.student.session.clone(), site.admin.token.clone());

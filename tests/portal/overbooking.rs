@@ -117,7 +117,7 @@ impl Play {
                 promised.push((name.into(), rest, nodes(&one["nodes"])));
             }
         }
-        for (a, b) in promised.iter().tuple_combinations() {
+        for [a, b] in promised.iter().array_combinations() {
             assert!(!a.1.overlaps(&b.1) || a.2.iter().all(|node| !b.2.contains(node)), "{context}: {a:?} and {b:?}");
         }
         let cluster = self.site.cluster();

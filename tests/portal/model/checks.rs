@@ -99,7 +99,7 @@ impl World {
             booked.iter().all(|(terms, nodes)| nodes.len() as u64 == terms.amount && !nodes.contains(&json!("gpu04"))),
             "{booked:?}"
         );
-        for ((one, nodes), (other, others)) in booked.iter().tuple_combinations() {
+        for [(one, nodes), (other, others)] in booked.iter().array_combinations() {
             let overlap = one.starts < other.ends && other.starts < one.ends;
             assert!(!overlap || nodes.iter().all(|node| !others.contains(node)), "a node is booked twice: {booked:?}");
         }

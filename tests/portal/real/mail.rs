@@ -1,7 +1,6 @@
 //! Mail over SMTP.
 
 use itertools::Itertools;
-use mail_parser::MimeHeaders;
 use tokio::net::TcpListener;
 
 use crate::support::site::SIMULATED;
@@ -55,7 +54,11 @@ async fn mail_that_met_a_hanging_server_arrives_later_once_and_threaded() {
     eventually("all four have arrived", async || server.received().len() >= 4).await;
     let received = server.received();
     let line = |mail: &mail_parser::Message| {
-        format!("{} {}", mail.header_raw("X-RcptTo").unwrap().trim(), mail.subject().unwrap())
+        format!(
+            "{} {}",
+            str::from_utf8(mail.headers().get("X-RcptTo").unwrap().raw_value()).unwrap().trim(),
+            mail.subject().unwrap()
+        )
     };
     assert_eq!(
         received.iter().map(line).sorted().collect_vec(),
@@ -73,10 +76,10 @@ async fn mail_that_met_a_hanging_server_arrives_later_once_and_threaded() {
             (text.contains("> Größe <b>") || text.contains("--reservation=berth-1")) && !html.contains("<b>"),
             "{text}"
         );
-        let invitation = mail
-            .attachment(0)
-            .map(|file| (file.content_type().unwrap().attribute("method"), file.to_string().contains("UID:berth-1@")));
+        let invitation = mail.attachments().next().map(|file| {
+            (file.content_type().unwrap().attribute("method"), file.text().unwrap().contains("UID:berth-1@"))
+        });
         assert_eq!(invitation, mail.subject().unwrap().starts_with("Approved").then_some((Some("REQUEST"), true)));
-        assert_eq!(mail.references().as_text(), Some("berth.request.1@example.edu"));
+        assert_eq!(mail.references().unwrap().first(), Some("berth.request.1@example.edu"));
     }
 }
