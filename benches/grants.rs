@@ -6,6 +6,7 @@
 #[path = "../tests/portal/support/mod.rs"]
 mod support;
 
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use chrono::{SubsecRound, TimeDelta};
@@ -13,8 +14,11 @@ use support::pbs::Pbs;
 use support::slurm::Slurm;
 use support::sshd::Sshd;
 use support::*;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
-const ROUNDS: usize = 9;
+const ROUNDS: usize = 7;
+const MANY: usize = 500;
 const LONG_QUEUE: usize = 10_000;
 
 async fn until(site: &Site, id: i64, standing: &str) {
@@ -27,47 +31,113 @@ async fn until(site: &Site, id: i64, standing: &str) {
 
 fn summary(mut times: Vec<Duration>) -> String {
     times.sort();
-    format!("{} ms | {} ms", times[times.len() / 2].as_millis(), times[times.len() - 1].as_millis())
+    format!("{} | {}", times[times.len() / 2].as_millis(), times[times.len() - 1].as_millis())
+}
+
+/// When each of the scheduler's commands began and ended.
+static COMMANDS: Mutex<Vec<(Instant, Instant)>> = Mutex::new(Vec::new());
+
+struct Stopwatch;
+
+impl<S: tracing::Subscriber> Layer<S> for Stopwatch {
+    fn on_event(&self, event: &tracing::Event<'_>, _: Context<'_, S>) {
+        event.record(&mut |field: &tracing::field::Field, value: &dyn std::fmt::Debug| {
+            if field.name() == "seconds" {
+                let (now, length) = (Instant::now(), Duration::from_secs_f64(format!("{value:?}").parse().unwrap()));
+                COMMANDS.lock().unwrap().push((now - length, now));
+            }
+        });
+    }
+}
+
+/// The time since `began` in which no command ran.
+fn own_time(began: Instant) -> Duration {
+    let (mut commands, mut idle, mut since) = (std::mem::take(&mut *COMMANDS.lock().unwrap()), Duration::ZERO, began);
+    commands.sort();
+    for (start, end) in commands {
+        (idle, since) = (idle + start.saturating_duration_since(since), since.max(end));
+    }
+    idle + since.elapsed()
 }
 
 async fn time_grants(cluster: &str, site: &Site, partition: &str) {
     for request in [with(reservation(1), json!({"partition": partition})), boost(), exception(20)] {
-        let (mut applying, mut taking_back) = (Vec::new(), Vec::new());
+        let (mut applying, mut own, mut taking_back) = (Vec::new(), Vec::new(), Vec::new());
         for _ in 0..ROUNDS {
-            let ends_at = site.app.now().trunc_subsecs(0) + TimeDelta::seconds(8);
+            let ends_at = site.app.now().trunc_subsecs(0) + TimeDelta::seconds(7);
             let id = site.student.file(with(request.clone(), json!({"starts_at": null, "ends_at": ends_at}))).await;
             if request["kind"] == "exception" {
                 site.supervisor.approve(id).await.ok();
             }
+            // Filing has the queue read, which is not part of the approval.
+            tokio::time::sleep(Duration::from_secs(1)).await;
             let began = Instant::now();
             site.admin.act(id, "approve", json!({"revision": 1})).await.ok();
             until(site, id, "active applied").await;
             applying.push(began.elapsed());
-
+            own.push(own_time(began));
             tokio::time::sleep(site.app.clock.until(ends_at)).await;
             until(site, id, "ended applied").await;
             taking_back.push((site.app.now() - ends_at).to_std().unwrap());
         }
         println!(
-            "| {cluster} | {} | {} | {} |",
+            "| {cluster} | {} | {} |",
             request["kind"].as_str().unwrap(),
-            summary(applying),
-            summary(taking_back)
+            [applying, own, taking_back].map(summary).join(" | ")
         );
     }
 }
 
-async fn time_slurm(cluster: &str, more_settings: &str) {
+/// Each further share has a live exception, and as many reservations are booked.
+async fn add_shares_and_grants(site: &Site, slurm: &Slurm) {
+    let (names, now) =
+        ((0..MANY).map(|number| format!("more{number}")).collect::<Vec<_>>(), site.app.now().trunc_subsecs(0));
+    slurm.run(&format!("sacctmgr -i add account {} grptres=cpu=64", names.join(",")));
+    for name in &names {
+        site.admin.post("/shares", json!({"name": name, "group": "Lab", "ceiling": {"cores": 64}})).await.ok();
+    }
+    site.settle().await;
+    let mut last = 0;
+    for (number, name) in (24..).zip(&names) {
+        let [starts_at, ends_at] = [number, number + 1].map(|hours| now + TimeDelta::hours(hours));
+        let raise = json!({"kind": "exception", "share": name, "ceiling": {"cores": 128}, "ends_at": ends_at, "reason": "A benchmark"});
+        site.approve(site.supervisor.file(raise).await).await;
+        last = site.student.file(with(reservation(1), json!({"starts_at": starts_at, "ends_at": ends_at}))).await;
+        site.approve(last).await;
+    }
+    slurm.run(&format!("sacctmgr -i modify account {} set grptres=cpu=128", names.join(",")));
+    site.settle().await;
+    assert_eq!(
+        [site.admin.grant(last - 1).await, site.admin.grant(last).await],
+        ["active applied", "scheduled applied"]
+    );
+}
+
+async fn time_slurm(cluster: &str, more_settings: &str, is_busy: bool) {
     let slurm = Slurm::start();
-    let site = slurm.lab_with(more_settings).await;
+    let mut site = Site::idle_on(
+        database::fresh().await,
+        &with_usual_polls(slurm.settings("portal", "automatic") + more_settings),
+    )
+    .await;
+    site.add_lab().await;
+    site.settle().await;
+    if is_busy {
+        add_shares_and_grants(&site, &slurm).await;
+    }
     slurm.await_job(&slurm.submit("alice", "-N8 --exclusive"), "RUNNING").await;
     slurm.submit("carol", "");
+    site.start_workers().await;
     time_grants(cluster, &site, "gpu").await;
+}
+
+fn with_usual_polls(settings: String) -> String {
+    settings.split_inclusive('\n').filter(|line| !line.contains("_poll_seconds")).collect()
 }
 
 async fn time_pbs() {
     let pbs = Pbs::start();
-    let site = pbs.lab_with(&pbs.settings("portal", "automatic").replace("queue_poll_seconds = 2", "")).await;
+    let site = pbs.lab_with(&with_usual_polls(pbs.settings("portal", "automatic"))).await;
     pbs.submit("carol", "-h");
     time_grants("PBS", &site, "workq").await;
     pbs.attempt("dave", &format!("for job in $(seq {LONG_QUEUE}); do qsub -z -h -- /bin/true; done")).unwrap();
@@ -76,11 +146,16 @@ async fn time_pbs() {
 
 #[tokio::main]
 async fn main() {
-    println!("| Cluster | Grant | Approval to read-back: median | worst | End time to read-back: median | worst |");
-    println!("| --- | --- | --- | --- | --- | --- |");
+    let commands = Targets::new().with_target("berth::scheduler::transport", tracing::Level::DEBUG);
+    tracing::subscriber::set_global_default(tracing_subscriber::registry().with(commands).with(Stopwatch)).unwrap();
+    println!(
+        "| Cluster | Grant | Approval to read-back: median | worst | Of that, Berth's own: median | worst | End to read-back: median | worst |"
+    );
+    println!("{}|", "| --- ".repeat(8));
     if std::env::var_os("BERTH_TEST_PBS").is_some() {
         time_pbs().await;
     }
-    time_slurm("Slurm", "").await;
-    time_slurm("Slurm over SSH", &Sshd::start("true").await.setting()).await;
+    time_slurm("Slurm", "", false).await;
+    time_slurm("Slurm, 500 shares and 1,000 grants", "", true).await;
+    time_slurm("Slurm over SSH", &Sshd::start("true").await.setting(), false).await;
 }

@@ -149,6 +149,7 @@ CREATE TABLE shares (
 );
 CREATE INDEX ON shares (group_id);
 CREATE INDEX ON shares (parent_id);
+CREATE INDEX ON shares (cluster) WHERE members_from_scheduler;
 CREATE INDEX ON shares (cluster, account);
 
 -- The hours that a share with a budget has spent.

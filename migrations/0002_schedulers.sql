@@ -88,6 +88,6 @@ CREATE TABLE owned_fields (
     choice  field_choice,
     UNIQUE (cluster, lane, key)
 );
-CREATE INDEX ON owned_fields (cluster, (key ->> 'account'));
+CREATE INDEX ON owned_fields ((key ->> 'account'));
 CREATE INDEX ON owned_fields (cluster) WHERE record ->> 'status' <> 'in_step';
 CREATE INDEX ON owned_fields (cluster, lane) WHERE choice IS NOT NULL;

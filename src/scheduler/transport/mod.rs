@@ -66,9 +66,10 @@ impl Transport {
             Ok(Output::of(tool, output))
         };
         let place = self.settings.ssh.as_ref().map(|ssh| format!(" on {}", ssh.host)).unwrap_or_default();
-        tokio::time::timeout(Duration::from_secs(seconds.into()), run)
-            .await
-            .map_err(|_| Refusal(format!("{tool}{place} did not answer within {seconds} s")))?
+        let began = std::time::Instant::now();
+        let answer = tokio::time::timeout(Duration::from_secs(seconds.into()), run).await;
+        tracing::debug!(tool, seconds = began.elapsed().as_secs_f64(), "ran");
+        answer.map_err(|_| Refusal(format!("{tool}{place} did not answer within {seconds} s")))?
     }
 }
 
