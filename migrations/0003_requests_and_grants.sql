@@ -159,10 +159,12 @@ CREATE INDEX ON bookings (request_id) WHERE loss_is_news;
 CREATE FUNCTION next_booking(request bigint, kind request_kind, now timestamptz) RETURNS TABLE (
     name text, scheduler_id text, nodes text[], is_degraded boolean, used_percent double precision, next_start timestamptz, next_end timestamptz
 ) LANGUAGE sql STABLE AS $$
-    SELECT name, scheduler_id, nodes, bool_or(is_live AND lost <> '{}') OVER (), avg(used_percent) OVER (),
-           CASE WHEN is_live THEN starts_at END AS next_start, CASE WHEN is_live THEN ends_at END
-    FROM bookings, LATERAL (SELECT ended_at IS NULL AND ends_at > now AS is_live) live
-    WHERE kind = 'reservation' AND request_id = request ORDER BY next_start, ends_at DESC LIMIT 1
+    SELECT * FROM (
+        SELECT name, scheduler_id, nodes, bool_or(is_live AND lost <> '{}') OVER (), avg(used_percent) OVER (),
+               CASE WHEN is_live THEN starts_at END AS next_start, CASE WHEN is_live THEN ends_at END
+        FROM bookings, LATERAL (SELECT ended_at IS NULL AND ends_at > now AS is_live) live
+        WHERE request_id = request ORDER BY next_start, ends_at DESC LIMIT 1
+    ) next WHERE kind = 'reservation'
 $$;
 
 -- Commands that Berth may not run, for a person. A row lasts until the scheduler no longer needs them.

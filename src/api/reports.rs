@@ -21,7 +21,7 @@ async fn show(
     Path(topic): Path<Topic>,
     Query(filter): Query<ReportFilter>,
 ) -> Result<Json<Value>> {
-    Ok(Json(reports::make(&app, &actor, topic, &filter).await?.json()))
+    Ok(Json(reports::make(&app, &actor, topic, &filter, None).await?.json()))
 }
 
 async fn export(
@@ -29,5 +29,5 @@ async fn export(
     Path(topic): Path<Topic>,
     Query(filter): Query<ReportFilter>,
 ) -> Result<Response> {
-    Ok(download::report(&reports::make(&app, &actor, topic, &filter).await?)?)
+    Ok(download::report(&reports::make(&app, &actor, topic, &filter, None).await?)?)
 }

@@ -61,7 +61,7 @@ pub use reshaping::{give_back, reshape};
 pub use runner::{run, settle};
 use serde::Serialize;
 use sqlx::PgExecutor;
-pub use store::{facts, load_accounts};
+pub use store::{facts, load_carriers};
 
 use crate::app::App;
 use crate::values::Kind;

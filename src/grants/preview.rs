@@ -1,5 +1,7 @@
 //! The commands that a grant or a share would cause, built from the same steps that the loop runs.
 
+use std::collections::HashSet;
+
 use itertools::Itertools;
 use sqlx::PgConnection;
 
@@ -126,7 +128,12 @@ impl Steps {
         };
         let mut records = Ledger::load_account(&mut *db, name, account).await?;
         records.extend(Ledger::load_account(&mut *db, name, &Name::root()).await?);
-        let (shares, grants) = (standing::load(db, name, now).await?, live::load(db, name, Lane::Accounts).await?);
+        let (mut shares, grants) = (standing::load(db, name, now).await?, live::load(db, name, Lane::Accounts).await?);
+        // Other shares matter for their place in the tree, and for the people whom they have in common with this account.
+        let wanted = shares.iter().filter(|share| share.account == *account).flat_map(|share| &share.members);
+        let seated = seen.accounts.get(account).into_iter().flat_map(|account| account.members.keys());
+        let concerned: HashSet<Name> = wanted.chain(seated).cloned().collect();
+        shares.iter_mut().for_each(|share| share.members.retain(|login| concerned.contains(login)));
         let scene = accounts::Scene {
             restricted: &super::restrictions::load(&mut *db, now).await?,
             now,

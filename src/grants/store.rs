@@ -1,5 +1,7 @@
 //! The loop's own tables: field records, lane health, and what was last seen of the accounts.
 
+use std::collections::BTreeMap;
+
 use serde_json::json;
 use sqlx::types::Json;
 use sqlx::{PgConnection, PgExecutor, PgPool};
@@ -10,7 +12,7 @@ use super::record::{Record, Records};
 use super::survey::View;
 use crate::app::Cluster;
 use crate::error::Result;
-use crate::scheduler::{Account, Accounts, Facts};
+use crate::scheduler::{Account, Accounts, Facts, Seat};
 use crate::values::{Carrier, Name};
 
 /// A lane's records, which know what has yet to be saved.
@@ -183,11 +185,20 @@ pub async fn store_accounts(db: &PgPool, cluster: &Cluster, seen: &Accounts, bef
 pub async fn load_accounts(db: &mut PgConnection, cluster: &str) -> Result<Option<Accounts>> {
     let people = sqlx::query_scalar!("SELECT people FROM seen_people WHERE cluster = $1", cluster);
     let Some(Json(people)) = people.fetch_optional(&mut *db).await? else { return Ok(None) };
-    let mut seen = Accounts { people, ..Accounts::default() };
-    for row in sqlx::query!("SELECT carrier, parent, limits, members FROM seen_carriers WHERE cluster = $1", cluster)
-        .fetch_all(db)
-        .await?
-    {
+    Ok(Some(Accounts { people, ..load_carriers(db, cluster, &[]).await? }))
+}
+
+/// The snapshot's accounts and QOS, leaving out the members of `unseated`.
+pub async fn load_carriers(db: &mut PgConnection, cluster: &str, unseated: &[Name]) -> Result<Accounts> {
+    let rows = sqlx::query!(
+        r#"SELECT carrier, parent, limits,
+                  CASE WHEN carrier IN (SELECT unnest($2::text[])) THEN '{}' ELSE members END AS "members!: Json<BTreeMap<Name, Vec<Seat>>>"
+           FROM seen_carriers WHERE cluster = $1"#,
+        cluster,
+        unseated as _,
+    );
+    let mut seen = Accounts::default();
+    for row in rows.fetch_all(db).await? {
         let name = |text: &str| Name::parse(text).ok();
         match row.carrier.strip_prefix(&Carrier::qos_key("")) {
             Some(qos) => seen.qos.extend(name(qos).map(|qos| (qos, row.limits.0))),
@@ -201,5 +212,5 @@ pub async fn load_accounts(db: &mut PgConnection, cluster: &str) -> Result<Optio
             }
         }
     }
-    Ok(Some(seen))
+    Ok(seen)
 }

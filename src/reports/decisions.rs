@@ -68,7 +68,7 @@ pub async fn times(app: &App, scope: &Scope) -> Result<Table> {
     })
 }
 
-pub async fn register(app: &App, scope: &Scope) -> Result<Table> {
+pub async fn register(app: &App, scope: &Scope, enough: Option<i64>) -> Result<Table> {
     // While an amendment waits, the request's own row is not what was granted.
     let rows = sqlx::query!(
         r#"SELECT g.request_id, (SELECT name FROM groups WHERE id = r.group_id) AS "group!", s.name AS share, g.ask, o.name AS owner, g.starts_at,
@@ -78,13 +78,15 @@ pub async fn register(app: &App, scope: &Scope) -> Result<Table> {
                             SELECT d.id, max(last.revision) FROM requests d JOIN approvals last ON last.request_id = d.id
                             WHERE d.id = coalesce(g.linked_to, g.request_id) AND last.revision <= coalesce((d.before_amendment -> 'revision')::integer, d.revision) GROUP BY d.id)
                         GROUP BY u.id ORDER BY min(a.at), min(a.step)) AS "approvers!"
-           FROM grants_since($1, $3) theirs JOIN grants g USING (request_id) JOIN requests r ON r.id = g.request_id
+           FROM (SELECT request_id FROM grants_since($1, $3) WHERE kind = 'exception' AND ends_at > greatest($1, starts_at) AND starts_at < $2
+                 ORDER BY ends_at DESC, request_id DESC LIMIT $4) theirs
+           JOIN grants g USING (request_id) JOIN requests r ON r.id = g.request_id
            JOIN shares s ON s.id = g.share_id JOIN users o ON o.id = g.owner_id
-           WHERE theirs.kind = 'exception' AND theirs.ends_at > greatest($1, theirs.starts_at) AND theirs.starts_at < $2
            ORDER BY 7 DESC, 1 DESC"#,
         scope.window.starts_at,
         scope.window.ends_at,
         scope.groups.as_deref(),
+        enough,
     );
     let rows = rows.fetch_all(&app.db).await?.into_iter().map(|row| {
         let approvers = if row.approvers.is_empty() { "None needed".into() } else { row.approvers.join(", ") };

@@ -148,7 +148,14 @@ async fn scope(app: &App, actor: &Actor, filter: &ReportFilter) -> Result<Scope>
     Ok(Scope { first, last, window: Window { starts_at, ends_at }, groups })
 }
 
-pub async fn make(app: &App, actor: &Actor, topic: Topic, filter: &ReportFilter) -> Result<Report> {
+/// A report with a row for each grant stops after `enough` of them.
+pub async fn make(
+    app: &App,
+    actor: &Actor,
+    topic: Topic,
+    filter: &ReportFilter,
+    enough: Option<i64>,
+) -> Result<Report> {
     let scope = &scope(app, actor, filter).await?;
     let table = match topic {
         Topic::Use => hours::used(app, scope).await?,
@@ -156,7 +163,7 @@ pub async fn make(app: &App, actor: &Actor, topic: Topic, filter: &ReportFilter)
         Topic::Charges => hours::charged(app, scope).await?,
         Topic::Grants => decisions::by_group(app, scope).await?,
         Topic::Decisions => decisions::times(app, scope).await?,
-        Topic::Exceptions => decisions::register(app, scope).await?,
+        Topic::Exceptions => decisions::register(app, scope, enough).await?,
     };
     let [from, to] = [scope.first, scope.last].map(|month| Cell::month(month).show(actor.zone));
     Ok(Report { topic, from, to, table, zone: actor.zone })

@@ -94,14 +94,17 @@ fn offer(name: &Name, account: &Account, taken: &HashSet<Name>) -> Offer {
 }
 
 async fn load_offers(db: &mut PgConnection, cluster: &str) -> Result<(Vec<Offer>, Accounts)> {
-    let unread = || Error::conflict(format!("Berth has not been able to read the accounts of {cluster} yet."));
-    let seen = grants::load_accounts(db, cluster).await?.ok_or_else(unread)?;
     let known = sqlx::query!(
-        r#"SELECT ARRAY(SELECT account FROM shares WHERE cluster = $1) AS "accounts!: Vec<Name>",
-                  ARRAY(SELECT login FROM users EXCEPT SELECT cluster_login FROM users) AS "taken!: Vec<Name>""#,
+        r#"SELECT EXISTS (SELECT FROM seen_people WHERE cluster = $1) AS "is_read!",
+                  ARRAY(SELECT account FROM shares WHERE cluster = $1) AS "accounts!: Vec<Name>",
+                  ARRAY(SELECT login FROM users u WHERE login <> cluster_login AND NOT EXISTS (SELECT FROM users WHERE cluster_login = u.login)) AS "taken!: Vec<Name>""#,
         cluster
     );
-    let known = known.fetch_one(db).await?;
+    let known = known.fetch_one(&mut *db).await?;
+    if !known.is_read {
+        return Err(Error::conflict(format!("Berth has not been able to read the accounts of {cluster} yet.")));
+    }
+    let seen = grants::load_carriers(db, cluster, &known.accounts).await?;
     let [managed, taken] =
         [known.accounts, known.taken].map(|names| names.into_iter().chain([Name::root()]).collect::<HashSet<_>>());
     let free = seen

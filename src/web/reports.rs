@@ -55,7 +55,7 @@ async fn show(visit: Visit, Path(topic): Path<Topic>, mut form: Form) -> Reply {
     let (filter, mut report) = (filter(&form), None);
     let query = serde_urlencoded::to_string([("from", &filter.from), ("to", &filter.to), ("group", &filter.group)])
         .unwrap_or_default();
-    match reports::make(&visit.app, &visit.actor, topic, &filter).await {
+    match reports::make(&visit.app, &visit.actor, topic, &filter, Some(MOST_ROWS as i64 + 1)).await {
         Ok(made) => {
             form.set("from", &made.from);
             form.set("to", &made.to);
@@ -67,7 +67,7 @@ async fn show(visit: Visit, Path(topic): Path<Topic>, mut form: Form) -> Reply {
 }
 
 async fn export(Visit { app, actor }: Visit, Path(topic): Path<Topic>, form: Form) -> Reply {
-    Ok(crate::download::report(&reports::make(&app, &actor, topic, &filter(&form)).await?)?)
+    Ok(crate::download::report(&reports::make(&app, &actor, topic, &filter(&form), None).await?)?)
 }
 
 impl Page<'_> {

@@ -8,12 +8,14 @@ use super::KindCards;
 use crate::access::Actor;
 use crate::app::App;
 use crate::requests::{self, Filter, Summary};
-use crate::values::{Kind, Listing, PAGE_SIZE, RequestState};
+use crate::values::{Kind, Listing, RequestState};
 use crate::web::field::Choice;
 use crate::web::form::Form;
 use crate::web::frame::{Reply, page};
 use crate::web::parts::{Pager, RequestRows, Times};
 use crate::web::session::Visit;
+
+const ROWS: i64 = 25;
 
 pub fn routes() -> Router<App> {
     Router::new()
@@ -68,7 +70,7 @@ pub async fn export(
 }
 
 async fn list(visit: Visit, form: Form) -> Reply {
-    let (found, form) = match requests::list(&visit.app, &visit.actor, &filter(&form), PAGE_SIZE).await {
+    let (found, form) = match requests::list(&visit.app, &visit.actor, &filter(&form), ROWS).await {
         Ok(found) => (found, form),
         Err(error) => (Listing { items: Vec::new(), next: None }, form.refused(error)?),
     };
