@@ -10,6 +10,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use chrono::{SubsecRound, TimeDelta};
+use nix::sys::signal::Signal;
 use support::pbs::Pbs;
 use support::slurm::Slurm;
 use support::sshd::Sshd;
@@ -131,6 +132,30 @@ async fn time_slurm(cluster: &str, more_settings: &str, is_busy: bool) {
     time_grants(cluster, &site, "gpu").await;
 }
 
+async fn time_take_over() {
+    let slurm = Slurm::start();
+    let settings = with_usual_polls(slurm.settings("portal", "automatic"));
+    let site = Site::idle_on(database::fresh().await, &settings).await;
+    site.add_lab().await;
+    site.settle().await;
+    let grant = async || {
+        let times = json!({"starts_at": null, "ends_at": site.app.now().trunc_subsecs(0) + TimeDelta::hours(1)});
+        let id = site.student.file(with(reservation(1), times)).await;
+        site.approve(id).await;
+        until(&site, id, "active applied").await;
+    };
+    for signal in [Signal::SIGKILL, Signal::SIGSTOP] {
+        let (writer, _) = site.process(&settings, None);
+        grant().await;
+        let _other = site.process(&settings, None);
+        writer.signal(signal);
+        let began = Instant::now();
+        grant().await;
+        println!("\nAfter {signal} to the writer, another portal has granted in {} ms.", began.elapsed().as_millis());
+        writer.signal(Signal::SIGKILL);
+    }
+}
+
 fn with_usual_polls(settings: String) -> String {
     settings.split_inclusive('\n').filter(|line| !line.contains("_poll_seconds")).collect()
 }
@@ -158,4 +183,5 @@ async fn main() {
     time_slurm("Slurm", "", false).await;
     time_slurm("Slurm, 500 shares and 1,000 grants", "", true).await;
     time_slurm("Slurm over SSH", &Sshd::start("true").await.setting(), false).await;
+    time_take_over().await;
 }

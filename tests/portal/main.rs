@@ -43,6 +43,7 @@ mod reports;
 mod reservations;
 mod roles;
 mod roster;
+mod scripts;
 mod series;
 mod site_rules;
 mod slots;

@@ -35,7 +35,11 @@ async fn mail_goes_by_starttls_and_only_with_the_right_password() {
 
     let (_portal, inbox) = (portal("right"), Client::anonymous(&format!("http://127.0.0.1:{web}")));
     site.admin.post("/mail/retry", json!({})).await.ok();
-    eventually_at(&inbox, "/messages", |all| all["messages"][0]["To"][0]["Address"] == "carol@example.edu").await;
+    eventually("it has arrived", async || {
+        let all: Value = inbox.call(reqwest::Method::GET, "/messages").send().await.unwrap().json().await.unwrap();
+        all["messages"][0]["To"][0]["Address"] == "carol@example.edu"
+    })
+    .await;
 }
 
 #[tokio::test]
