@@ -128,8 +128,13 @@ async fn time_slurm(cluster: &str, more_settings: &str, is_busy: bool) {
     }
     slurm.await_job(&slurm.submit("alice", "-N8 --exclusive"), "RUNNING").await;
     slurm.submit("carol", "");
+    site.settle().await;
+    COMMANDS.lock().unwrap().clear();
+    site.settle().await;
+    let reads = COMMANDS.lock().unwrap().len();
     site.start_workers().await;
     time_grants(cluster, &site, "gpu").await;
+    println!("| {cluster} | commands for a pass of every lane with nothing to change | {reads} |");
 }
 
 async fn time_take_over() {

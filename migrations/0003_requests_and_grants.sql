@@ -60,6 +60,7 @@ CREATE INDEX ON requests (share_id, id);
 CREATE INDEX ON requests (filed_by) WHERE state IN ('draft', 'awaiting_supervisor', 'awaiting_admin', 'changes_requested');
 CREATE INDEX ON requests (owner_id) WHERE state IN ('draft', 'awaiting_supervisor', 'awaiting_admin', 'changes_requested');
 CREATE INDEX ON requests (state, id);
+CREATE INDEX ON requests (kind, id);
 CREATE INDEX ON requests (decided_at) WHERE decided_at IS NOT NULL;
 CREATE INDEX ON requests (linked_to) WHERE linked_to IS NOT NULL;
 
@@ -209,8 +210,8 @@ END $$;
 CREATE FUNCTION grants_since(since timestamptz, groups bigint[]) RETURNS TABLE (
     request_id bigint, group_id bigint, kind request_kind, starts_at timestamptz, ends_at timestamptz
 ) LANGUAGE sql STABLE AS $$
-    SELECT g.request_id, r.group_id, g.kind, g.starts_at, least(g.ends_at, g.ended_at)
-    FROM grants g JOIN requests r ON r.id = g.request_id WHERE groups IS NULL AND g.ends_at > since
+    SELECT g.request_id, (SELECT group_id FROM requests WHERE id = g.request_id), g.kind, g.starts_at, least(g.ends_at, g.ended_at)
+    FROM grants g WHERE groups IS NULL AND g.ends_at > since
     UNION ALL
     SELECT g.request_id, r.group_id, g.kind, g.starts_at, least(g.ends_at, g.ended_at)
     FROM requests r, LATERAL (SELECT * FROM grants WHERE request_id = r.id OFFSET 0) g WHERE r.group_id = ANY(groups) AND g.ends_at > since

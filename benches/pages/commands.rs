@@ -1,4 +1,4 @@
-//! The command line.
+//! The command line, and the process that it starts.
 
 use std::process::Command;
 use std::time::Instant;
@@ -51,7 +51,7 @@ pub fn on_the_server() {
     println!("\n| Command | ms |\n| --- | --- |");
     run("user add first --email first@example.edu");
     let began = Instant::now();
-    let (portal, _) = Process::portal(berth().arg("serve").env("BERTH_DATA", data.path()));
+    let _portal = Process::portal(berth().arg("serve").env("BERTH_DATA", data.path()));
     println!("| `serve`, until it answers | {} |", began.elapsed().as_millis());
     run("user add ada --email ada@example.edu");
     run("token create ada");
@@ -68,6 +68,9 @@ pub fn on_the_server() {
         run(line);
     }
     time(berth().env("BERTH_DATA", other.path()).current_dir(&data), "restore backup");
+}
+
+pub fn at_rest(portal: &Process) {
     let nanoseconds = || {
         let threads = std::fs::read_dir(format!("/proc/{}/task", portal.id())).unwrap().flatten();
         let times = threads.flat_map(|thread| std::fs::read_to_string(thread.path().join("schedstat")));
@@ -75,5 +78,5 @@ pub fn on_the_server() {
     };
     let before = nanoseconds();
     std::thread::sleep(std::time::Duration::from_secs(10));
-    println!("\nIdle, the portal takes {:.2}% of a core.", (nanoseconds() - before) / 1e8);
+    println!("Idle, the portal takes {:.2}% of a core.\n", (nanoseconds() - before) / 1e8);
 }

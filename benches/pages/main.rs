@@ -82,6 +82,9 @@ async fn portal(size: u64, only: &[String]) {
     let (demo, printed) = Process::portal(berth().args(["demo", "--requests", &size.to_string()]));
     let (url, people) = (&printed[0], People::of(&printed[0], size).await);
     println!("\n## With {size} requests\n");
+    if only.is_empty() {
+        commands::at_rest(&demo);
+    }
     under_load(url, &people, only).await;
     let memory = std::fs::read_to_string(format!("/proc/{}/smaps_rollup", demo.id())).unwrap_or_default();
     println!("\n{}", memory.lines().filter(|line| line.starts_with("Pss")).flat_map(str::split_whitespace).join(" "));

@@ -16,7 +16,9 @@ pub struct Person {
 impl Person {
     pub fn fill(&self, text: &str, number: u64) -> String {
         let used = self.values.iter().filter(|(name, _)| text.contains(name));
-        used.fold(text.into(), |text, (name, all)| text.replace(name, &all[number as usize % all.len()]))
+        used.fold(text.replace("{number}", &number.to_string()), |text, (name, all)| {
+            text.replace(name, &all[number as usize % all.len()])
+        })
     }
 }
 

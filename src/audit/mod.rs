@@ -126,14 +126,14 @@ pub async fn list(db: &PgPool, actor: &Actor, search: &str, before: Option<i64>)
                   a.request_id AS request, a.revision, a.summary, a.note
            FROM audit a WHERE a.id = ANY(ARRAY(
                WITH near AS (SELECT id FROM (SELECT * FROM audit WHERE id < $1 ORDER BY id DESC LIMIT $4) newest
-                             WHERE $3::text IS NULL OR words @@ (SELECT $3::tsquery) LIMIT $2)
+                             WHERE $3::text IS NULL OR words @@ (SELECT $3::tsquery) ORDER BY id DESC LIMIT $2)
                TABLE near UNION (SELECT id FROM audit WHERE $3 IS NOT NULL AND (SELECT count(*) FROM near) < $2 AND words @@ (SELECT $3::tsquery) AND id + 0 < $1)
                ORDER BY id DESC LIMIT $2))
            ORDER BY a.id DESC"#,
         before.unwrap_or(i64::MAX),
         PAGE_SIZE + 1,
         text::search_query(search).map_err(|why| crate::error::Error::invalid("q", why))?,
-text::NEWEST_SEARCHED,
+        text::SEARCHED_PER_ROW * PAGE_SIZE,
     )
     .fetch_all(db)
     .await?;

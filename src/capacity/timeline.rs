@@ -172,11 +172,12 @@ pub async fn reserved(
     only_own: bool,
 ) -> Result<Vec<Hold>> {
     let granted = sqlx::query!(
-        r#"SELECT r.id, r.group_id, p.name AS group, u.name AS owner, b.name, b.nodes, b.starts_at, b.ends_at, b.ended_at
-           FROM bookings b JOIN grants g USING (request_id) JOIN requests r ON r.id = b.request_id
-           JOIN groups p ON p.id = r.group_id JOIN users u ON u.id = g.owner_id
-           WHERE b.cluster = $1 AND b.ends_at > $2 AND b.starts_at < $3
-               AND (NOT $4 OR r.group_id = ANY($5) AND (g.owner_id = $6 OR g.ask -> 'users' ? $7))"#,
+        r#"SELECT b.request_id AS id, held.*, b.name, b.nodes, b.starts_at, b.ends_at, b.ended_at
+           FROM bookings b, LATERAL (
+               SELECT r.group_id, p.name AS group, u.name AS owner
+               FROM grants g JOIN requests r ON r.id = g.request_id JOIN groups p ON p.id = r.group_id JOIN users u ON u.id = g.owner_id
+               WHERE g.request_id = b.request_id AND (NOT $4 OR r.group_id = ANY($5) AND (g.owner_id = $6 OR g.ask -> 'users' ? $7)) OFFSET 0) held
+           WHERE b.cluster = $1 AND b.ends_at > $2 AND b.starts_at < $3"#,
         cluster,
         window.starts_at,
         window.ends_at,

@@ -16,6 +16,8 @@ use sqlx::migrate::{MigrateError, Migrator};
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 
 const MAX_CONNECTIONS: u32 = 10;
+/// More than Berth has, so that no connection has to plan one twice.
+const STATEMENTS: usize = 512;
 
 const SESSION: [(&str, &str); 6] = [
     // A process that freezes in a transaction must not keep the others from its rows.
@@ -69,7 +71,7 @@ pub async fn connect(options: PgConnectOptions) -> anyhow::Result<PgPool> {
                 Ok(true)
             })
         })
-        .connect_with(options.options(SESSION))
+        .connect_with(options.options(SESSION).statement_cache_capacity(STATEMENTS))
         .await
         .context("cannot connect to PostgreSQL")
 }

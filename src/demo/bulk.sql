@@ -47,6 +47,18 @@ ORDER BY i;
 INSERT INTO grants (request_id, kind, cluster, share_id, owner_id, ask, starts_at, ends_at, sync, settled_at)
 SELECT id, kind, 'main', share_id, owner_id, terms -> 'ask', starts_at, ends_at, 'applied', ends_at FROM requests WHERE state = 'approved';
 
+INSERT INTO approvals SELECT r.id, 1, 0, 'admin', u.id, decided_at FROM requests r, users u WHERE state = 'approved' AND u.login = 'admin';
+
+INSERT INTO bookings (name, request_id, cluster, nodes, starts_at, ends_at, sizes, lost, settled_until, counted_until, settled, used, reserved, used_percent)
+SELECT 'berth-' || request_id, request_id, cluster, nodes, starts_at, ends_at,
+       jsonb_build_array(jsonb_build_object('from', starts_at, 'nodes', nodes, 'cores', array_fill(64, ARRAY[amount]), 'hourly', jsonb_build_object('core_hours', 64 * amount))),
+       '{}', ends_at, ends_at, used, used, jsonb_build_object('core_hours', hours), percent
+FROM grants, LATERAL (SELECT (ask -> 'nodes')::int AS amount, 40 + request_id % 60 AS percent) a,
+LATERAL (SELECT ARRAY(SELECT 'cpu' || lpad((request_id % 44 + n)::text, 2, '0') FROM generate_series(1, amount) n) AS nodes,
+                64 * amount * date_part('epoch', ends_at - starts_at) / 3600 AS hours) b,
+jsonb_build_object('core_hours', hours * percent / 100) used
+WHERE kind = 'reservation';
+
 INSERT INTO audit (at, kind, actor_id, request_id, revision, summary, note, words)
 SELECT e.at, e.kind::audit_kind, e.actor, r.id, e.revision, e.summary, '', strip(to_tsvector('simple', concat_ws(' ', r.id, e.summary)))
 FROM requests r, (SELECT id FROM users WHERE login = 'admin') admin, LATERAL (VALUES

@@ -65,9 +65,9 @@ async fn booked(app: &App, scope: &Scope) -> Result<Vec<Booked>> {
         r#"SELECT date_trunc('month', b.starts_at AT TIME ZONE $4)::date AS "month!", (SELECT name FROM groups WHERE id = r.group_id) AS "group!",
                   ARRAY[sum(cores) FILTER (WHERE is_read), sum((used -> 'core_hours')::float8) FILTER (WHERE is_read), sum(gpus) FILTER (WHERE is_read),
                         sum((used -> 'gpu_hours')::float8) FILTER (WHERE is_read), sum(cores * g.charge), sum(gpus * g.charge)] AS "sums!: Vec<Option<f64>>"
-           FROM bookings b JOIN grants g USING (request_id) JOIN requests r ON r.id = b.request_id,
+           FROM grants_since($1, $3) r JOIN bookings b USING (request_id) JOIN grants g USING (request_id),
                 LATERAL (SELECT (reserved -> 'core_hours')::float8 AS cores, (reserved -> 'gpu_hours')::float8 AS gpus, b.cluster = ANY($5) AS is_read) hours
-           WHERE b.starts_at >= $1 AND b.starts_at < $2 AND b.counted_until > b.starts_at AND ($3::bigint[] IS NULL OR r.group_id = ANY($3))
+           WHERE r.kind = 'reservation' AND b.starts_at >= $1 AND b.starts_at < $2 AND b.counted_until > b.starts_at
            GROUP BY 1, r.group_id ORDER BY 1 DESC, sum(cores) DESC, 2"#,
         scope.window.starts_at,
         scope.window.ends_at,

@@ -8,7 +8,7 @@ use super::summary::{Listed, Summary};
 use crate::access::Actor;
 use crate::app::App;
 use crate::error::{Error, Result};
-use crate::values::text::{self, NEWEST_SEARCHED, given};
+use crate::values::text::{self, SEARCHED_PER_ROW, given};
 use crate::values::{Kind, Listing, PAGE_SIZE, RequestId, RequestState};
 
 #[derive(Clone, Default, Deserialize)]
@@ -103,7 +103,9 @@ impl Finder<'_> {
         query
             .push("WITH near AS (SELECT id FROM (SELECT * FROM requests WHERE id < ")
             .push_bind(self.filter.cursor.unwrap_or(i64::MAX));
-        self.conditions(query.push(format_args!(" ORDER BY id DESC LIMIT {NEWEST_SEARCHED}) newest WHERE")));
+        self.conditions(
+            query.push(format_args!(" ORDER BY id DESC LIMIT {}) newest WHERE", SEARCHED_PER_ROW * self.most)),
+        );
         self.newest(&mut query);
         self.conditions(query.push(format_args!(
             ") TABLE near UNION (SELECT id FROM requests WHERE (SELECT count(*) FROM near) <= {} AND",

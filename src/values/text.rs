@@ -5,8 +5,8 @@ use unicode_normalization::UnicodeNormalization;
 
 pub const MAX_PARAGRAPHS: usize = 10_000;
 const MOST_SEARCH_WORDS: usize = 20;
-/// A search reads this many of the newest rows before it turns to the index, which is slow for a common word.
-pub const NEWEST_SEARCHED: i64 = 2000;
+/// For each row that it wants, a search reads this many of the newest before it turns to the index, which is slow for a common word.
+pub const SEARCHED_PER_ROW: i64 = 60;
 const MAX_LINE: usize = 120;
 
 /// A reason, note or comment. May be empty.

@@ -61,16 +61,16 @@ async fn the_number_of_queries_does_not_depend_on_the_rows() {
         site.take_commands();
         let mut counts = vec![("a pass", queries_of(async || site.settle().await).await)];
         assert_eq!(site.take_commands(), Vec::<String>::new(), "a pass with nothing to change writes");
-        // An export reads one batch after another, and the job check tries each of its owner's shares.
+        // An export reads one batch after another, and the job check tries each of its owner's shares. A guessed link is refused.
         for row in rows().filter(|row| {
-            row.method == Method::GET && !row.target.contains("/export/") && !row.target.contains("/check?")
+            row.method == Method::GET && !["/export/", "/check?", "=guess"].iter().any(|part| row.target.contains(part))
         }) {
             let client = if row.who.contains('m') { &site.student } else { &site.admin };
-            counts.push((
-                row.target,
-                queries_of(async || _ = Reply::to(row.request(client, &row.address(&fixture), String::new())).await)
-                    .await,
-            ));
+            let call = async || {
+                let reply = Reply::to(row.request(client, &row.address(&fixture), String::new())).await;
+                assert!(![401, 403, 500].contains(&reply.status), "{}: {}", row.target, reply.status);
+            };
+            counts.push((row.target, queries_of(call).await));
         }
         counts
     };

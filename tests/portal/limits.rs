@@ -36,7 +36,8 @@ async fn what_is_past_a_limit_is_refused_clearly_under_a_memory_cap() {
     let site = Site::lab().await;
     let id = site.student.file(with(boost(), json!({"ends_at": "2031-01-01"}))).await;
     let (process, visitor) = site.process(SIMULATED, None);
-    shell("/".as_ref(), &format!("prlimit --pid {} --data={}", process.id(), 768 * MIB));
+    // The cap counts the 1 GiB that the allocator sets aside, used or not. The end of the test checks what was used.
+    shell("/".as_ref(), &format!("prlimit --pid {} --data={}", process.id(), 1280 * MIB));
     let (mut carol, mut ada) = (visitor.clone(), visitor.clone());
     (carol.token, carol.session, ada.token) =
         (site.student.token.clone(), site.student.session.clone(), site.admin.token.clone());
@@ -97,5 +98,8 @@ async fn what_is_past_a_limit_is_refused_clearly_under_a_memory_cap() {
 
     assert_eq!(carol.page("/").await.status, 200);
 
+    let status = std::fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
+    let peak: usize = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap();
+    assert!(peak * 1024 < 768 * MIB, "{peak} KiB");
     assert!(process.stop().success());
 }

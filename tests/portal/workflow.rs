@@ -135,6 +135,29 @@ async fn bad_input_names_its_field_and_files_nothing() {
 }
 
 #[tokio::test]
+async fn a_search_of_thousands_of_rows_finds_each_match_once_whether_the_word_is_rare_or_common() {
+    let site = Site::lab().await;
+    site.student.file(boost()).await;
+    let copies = "CREATE TEMPORARY TABLE copies AS SELECT n AS id, concat(CASE WHEN n % 70 = 0 THEN 'rare ' END,
+                      CASE WHEN n % 25 = 0 THEN 'common' END)::tsvector AS words FROM generate_series(1001, 8000) n;
+        INSERT INTO requests (id, words, cluster, kind, state, share_id, group_id, filed_by, owner_id, title, reason, terms, created_at)
+        OVERRIDING SYSTEM VALUE SELECT c.*, cluster, kind, 'rejected', share_id, group_id, filed_by, owner_id, title, reason, terms, created_at FROM copies c, requests;
+        INSERT INTO audit (id, words, at, kind, summary, note) OVERRIDING SYSTEM VALUE SELECT *, now(), 'change', '', '' FROM copies";
+    sqlx::raw_sql(copies).execute(&site.app.db).await.unwrap();
+    for (list, word, step) in
+        [("requests", "rare", 70), ("requests", "common", 25), ("audit", "rare", 70), ("audit", "common", 25)]
+    {
+        let (mut found, mut cursor) = (Vec::new(), Some(String::new()));
+        while let Some(more) = cursor {
+            let page = site.admin.get(&format!("/{list}?q={word}{more}")).await.ok();
+            found.extend(page["items"].as_array().unwrap().iter().map(|item| item["id"].as_i64().unwrap()));
+            cursor = page["next"].as_str().map(|next| format!("&cursor={next}"));
+        }
+        assert_eq!(found, Vec::from_iter((1001..=8000).rev().filter(|id| id % step == 0)), "{list} {word}");
+    }
+}
+
+#[tokio::test]
 async fn a_list_is_searched_and_paged_without_gaps() {
     let site = Site::lab().await;
     for number in 0..53 {

@@ -201,7 +201,8 @@ impl State {
             }
             Step::AdmitUser { reservation, login, .. } => {
                 self.require_known(std::slice::from_ref(&login))?;
-                self.reservation(&reservation)?.users.push(login);
+                let users = &mut self.reservation(&reservation)?.users;
+                users.extend((!users.contains(&login)).then_some(login));
             }
             Step::DismissUser { reservation, login, .. } => {
                 self.reservation(&reservation)?.users.retain(|user| *user != login)

@@ -148,7 +148,9 @@ impl Suite<'_> {
         assert_eq!(self.only_reservation().await, made);
 
         let (reservation, login) = (|| handle(&made), name("dave"));
-        self.run(Step::AdmitUser { reservation: reservation(), login, everyone: names("carol dave") }).await;
+        let admit = Step::AdmitUser { reservation: reservation(), login, everyone: names("carol dave") };
+        self.run(admit.clone()).await;
+        self.run(admit).await;
         assert_eq!(self.only_reservation().await.users, names("carol dave"));
         self.run(Step::DismissUser { reservation: reservation(), login: name("carol"), everyone: names("dave") }).await;
         let nodes = names(if abilities.swaps_nodes { "cpu03" } else { "cpu02" });

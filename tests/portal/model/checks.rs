@@ -130,9 +130,11 @@ impl World {
         assert_eq!(self.cores(login), cores, "the cores of {login}");
         let points = self.rules.wanted(Kind::Boost, login);
         assert!(self.points(login, true).iter().all(|own| *own == points), "a job of {login} has not {points} points");
-        // The scheduler does not show a running job's points, so a late write to them goes unseen.
+        // The scheduler does not show a running job's points, so a write to them that is late or does nothing goes unseen.
         assert!(
-            self.has_had_late_writes || self.points(login, false).iter().all(|own| *own <= points),
+            self.has_had_late_writes
+                || self.has_ignored_points
+                || self.points(login, false).iter().all(|own| *own <= points),
             "a running job of {login} keeps a boost"
         );
     }

@@ -51,6 +51,7 @@ pub struct World {
     /// Each with the number of events that it still takes.
     pub late: Vec<(u32, Step)>,
     pub has_had_late_writes: bool,
+    pub has_ignored_points: bool,
     pub foreign: String,
     pub jobs: i64,
     /// Of all sequences on this site.
@@ -89,6 +90,7 @@ impl World {
             hand_edit: None,
             late: Vec::new(),
             has_had_late_writes: false,
+            has_ignored_points: false,
             jobs: 1,
             happened: Vec::new(),
             filed_before: 0,
@@ -187,6 +189,7 @@ impl World {
         };
         tokio::select! { () = runs => {}, () = dies => self.happened.push("crash") }
         let commands = self.site.take_commands();
+        self.has_ignored_points |= fault == Fault::Ignored && commands.iter().any(|line| line.contains("SiteFactor"));
         let unapplied = std::mem::take(&mut self.site.cluster().unapplied);
         for step in unapplied.into_iter().filter(|_| is_late) {
             self.late.push((self.random.random_range(0..3), step));
@@ -219,7 +222,7 @@ impl World {
         assert_eq!(self.site.differences().await, Vec::<Value>::new());
         self.site.cluster().jobs.retain(|job| job.owner == "frank");
         self.filed_before += self.rules.requests.drain(..).count() as i64;
-        self.has_had_late_writes = false;
+        (self.has_had_late_writes, self.has_ignored_points) = (false, false);
     }
 }
 

@@ -80,8 +80,6 @@ pub fn free_port() -> u16 {
 pub fn berth() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_berth"));
     command.current_dir("/").env_remove("DATABASE_URL").env_remove("BERTH_CONFIG").env("BERTH_LOG", "error");
-    // By default the allocator sets aside 1 GiB, which a cap on memory would count as used.
-    command.env("MIMALLOC_ARENA_RESERVE", "32MiB");
     command
 }
 
