@@ -61,9 +61,11 @@ async fn the_number_of_queries_does_not_depend_on_the_rows() {
         site.take_commands();
         let mut counts = vec![("a pass", queries_of(async || site.settle().await).await)];
         assert_eq!(site.take_commands(), Vec::<String>::new(), "a pass with nothing to change writes");
-        // An export reads one batch after another, and the job check tries each of its owner's shares. A guessed link is refused.
+        // An export reads one batch after another, and the job check tries each of its owner's shares.
         for row in rows().filter(|row| {
-            row.method == Method::GET && !["/export/", "/check?", "=guess"].iter().any(|part| row.target.contains(part))
+            row.method == Method::GET
+                && row.who.contains(['m', 'a'])
+                && !["/export/", "/check?"].iter().any(|part| row.target.contains(part))
         }) {
             let client = if row.who.contains('m') { &site.student } else { &site.admin };
             let call = async || {
