@@ -136,6 +136,13 @@ impl Record {
         self.doubts.iter().any(|(value, _)| Some(value) == target.observed.as_ref())
     }
 
+    /// The scheduler ends a reservation at the time that it last got, though Berth may have been about to extend it.
+    pub fn has_expired(&self, now: Time) -> bool {
+        let mut written = self.confirmed.iter().chain(&self.sent).chain(self.doubts.iter().map(|(value, _)| value));
+        self.status != Status::Drifted
+            && written.any(|value| matches!(value, Value::Booking { window, .. } if window.ends_at <= now))
+    }
+
     /// Before a command runs.
     pub fn send(&mut self, step: &Step, now: Time) {
         (self.sent, self.delivered_at) = (Some(self.wanted.clone()), None);
@@ -199,6 +206,7 @@ impl Record {
         let is_own_work = just_written
             || self.is_late_write(target)
             || target.observed == self.sent
+            || target.observed == Some(Value::Absent) && self.has_expired(now)
             || target.is_halfway && self.sent.is_some();
         self.doubts.retain(|(_, until)| *until > now);
         if target.observed.is_some() && (is_own_work || self.confirmed.is_none()) {

@@ -293,7 +293,9 @@ impl Scene<'_> {
 
 /// Whether Berth is about to make or move this booking. One changed by hand waits for an admin's word instead.
 pub fn is_unwritten(grant: &LiveGrant, booking: &Booking, seen: &Seen, records: &Records, now: Time) -> bool {
-    let record = records.get(&Key::Reservation { name: booking.name.clone() }).filter(|record| !record.insist);
+    let record = records.get(&Key::Reservation { name: booking.name.clone() });
+    let record =
+        record.filter(|record| !record.insist && (seen.contains_key(&*booking.name) || !record.has_expired(now)));
     let booked = record.and_then(|record| record.confirmed.as_ref()).filter(|value| **value != Value::Absent);
     let wanted = Value::Booking { window: booking.window(), nodes: booking.nodes.clone() };
     let is_there = seen.contains_key(&*booking.name);

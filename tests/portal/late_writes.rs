@@ -84,3 +84,25 @@ async fn a_late_list_of_a_reservations_users_lets_no_leaver_back_in() {
     site.settle().await;
     assert!(!site.cluster().reservations[0].users.contains(&name("dave")));
 }
+
+#[tokio::test]
+async fn a_reservation_that_ran_out_before_its_extension_got_through_is_made_again_unless_it_was_deleted_by_hand() {
+    let site = Site::lab().await;
+    let [kept, deleted] = [site.grant(reservation(1)).await, site.grant(reservation(1)).await];
+    site.travel("2027-03-02T16:00").await;
+    site.cluster().reservations.pop();
+    site.settle().await;
+    for id in [kept, deleted] {
+        site.student
+            .patch(&format!("/requests/{id}"), json!({"revision": 1, "ends_at": "2027-03-02T20:00"}))
+            .await
+            .ok();
+        site.approve(id).await;
+    }
+    site.travel("2027-03-02T18:00").await;
+    assert_eq!(
+        [site.student.grant(kept).await, site.student.grant(deleted).await],
+        ["active applied", "active drifted"]
+    );
+    assert_eq!(site.cluster().reservations.len(), 1);
+}
