@@ -71,12 +71,12 @@ pub fn on_the_server() {
 }
 
 pub fn at_rest(portal: &Process) {
-    let nanoseconds = || {
-        let threads = std::fs::read_dir(format!("/proc/{}/task", portal.id())).unwrap().flatten();
-        let times = threads.flat_map(|thread| std::fs::read_to_string(thread.path().join("schedstat")));
-        times.map(|line| line.split(' ').next().unwrap().parse::<f64>().unwrap()).sum::<f64>()
+    // User and system time in hundredths of a second, with that of the threads that have ended.
+    let ticks = || {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", portal.id())).unwrap();
+        stat.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>()
     };
-    let before = nanoseconds();
+    let before = ticks();
     std::thread::sleep(std::time::Duration::from_secs(10));
-    println!("Idle, the portal takes {:.2}% of a core.\n", (nanoseconds() - before) / 1e8);
+    println!("Idle, the portal takes {:.1}% of a core.\n", (ticks() - before) / 10.0);
 }
