@@ -22,9 +22,17 @@ const ROUNDS: usize = 7;
 const MANY: usize = 500;
 const LONG_QUEUE: usize = 10_000;
 
-async fn until(site: &Site, id: i64, standing: &str) {
+async fn until_read_back(site: &Site, id: i64, has_ended: bool) {
     let began = Instant::now();
-    while site.student.grant(id).await != standing {
+    // Asking the portal this often would keep it busy.
+    let is_read_back = || {
+        sqlx::query_scalar(
+            "SELECT sync = 'applied' AND (settled_at IS NOT NULL) = $2 FROM grants WHERE request_id = $1",
+        )
+        .bind(id)
+        .bind(has_ended)
+    };
+    while !is_read_back().fetch_one(&site.app.db).await.is_ok_and(|yes: bool| yes) {
         assert!(began.elapsed() < Duration::from_secs(60), "{}", site.student.request(id).await);
         tokio::time::sleep(Duration::from_millis(5)).await;
     }
@@ -74,11 +82,11 @@ async fn time_grants(cluster: &str, site: &Site, partition: &str) {
             tokio::time::sleep(Duration::from_secs(1)).await;
             let began = Instant::now();
             site.admin.act(id, "approve", json!({"revision": 1})).await.ok();
-            until(site, id, "active applied").await;
+            until_read_back(site, id, false).await;
             applying.push(began.elapsed());
             own.push(own_time(began));
             tokio::time::sleep(site.app.clock.until(ends_at)).await;
-            until(site, id, "ended applied").await;
+            until_read_back(site, id, true).await;
             taking_back.push((site.app.now() - ends_at).to_std().unwrap());
         }
         println!(
@@ -114,15 +122,18 @@ async fn add_shares_and_grants(site: &Site, slurm: &Slurm) {
     );
 }
 
-async fn time_slurm(cluster: &str, more_settings: &str, is_busy: bool) {
-    let slurm = Slurm::start();
-    let mut site = Site::idle_on(
-        database::fresh().await,
-        &with_usual_polls(slurm.settings("portal", "automatic") + more_settings),
-    )
-    .await;
+/// With its settings.
+async fn idle_lab(slurm: &Slurm, more_settings: &str) -> (Site, String) {
+    let settings = with_usual_polls(slurm.settings("portal", "automatic") + more_settings);
+    let site = Site::idle_on(database::fresh().await, &settings).await;
     site.add_lab().await;
     site.settle().await;
+    (site, settings)
+}
+
+async fn time_slurm(cluster: &str, more_settings: &str, is_busy: bool) {
+    let slurm = Slurm::start();
+    let (mut site, _) = idle_lab(&slurm, more_settings).await;
     if is_busy {
         add_shares_and_grants(&site, &slurm).await;
     }
@@ -139,15 +150,12 @@ async fn time_slurm(cluster: &str, more_settings: &str, is_busy: bool) {
 
 async fn time_take_over() {
     let slurm = Slurm::start();
-    let settings = with_usual_polls(slurm.settings("portal", "automatic"));
-    let site = Site::idle_on(database::fresh().await, &settings).await;
-    site.add_lab().await;
-    site.settle().await;
+    let (site, settings) = idle_lab(&slurm, "").await;
     let grant = async || {
         let times = json!({"starts_at": null, "ends_at": site.app.now().trunc_subsecs(0) + TimeDelta::hours(1)});
         let id = site.student.file(with(reservation(1), times)).await;
         site.approve(id).await;
-        until(&site, id, "active applied").await;
+        until_read_back(&site, id, false).await;
     };
     for signal in [Signal::SIGKILL, Signal::SIGSTOP] {
         let (writer, _) = site.process(&settings, None);

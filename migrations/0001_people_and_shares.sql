@@ -23,7 +23,7 @@ CREATE TABLE users (
 );
 CREATE INDEX ON users (lower(email));
 CREATE INDEX ON users (id) WHERE site_role = 'admin';
-
+CREATE INDEX ON users (login) WHERE login <> cluster_login;
 CREATE INDEX ON users (digest_at) WHERE digest_at IS NOT NULL;
 
 -- Who a directory says that a user is.

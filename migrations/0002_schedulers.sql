@@ -8,6 +8,8 @@ CREATE TABLE lanes (
     cluster          text NOT NULL REFERENCES clusters,
     lane             lane NOT NULL,
     read_at          timestamptz,
+    -- Until then no page has it read again.
+    fresh_until      timestamptz,
     error            text,
     -- What Berth would run if writes were not paused.
     waiting_commands text[] NOT NULL DEFAULT '{}',
@@ -63,8 +65,10 @@ CREATE TABLE seen_carriers (
 CREATE INDEX ON seen_carriers USING gin (members) WITH (fastupdate = off);
 
 CREATE TABLE seen_people (
-    cluster text PRIMARY KEY REFERENCES clusters,
-    people  jsonb NOT NULL
+    cluster text NOT NULL REFERENCES clusters,
+    login   text NOT NULL,
+    person  jsonb NOT NULL,
+    PRIMARY KEY (cluster, login)
 );
 
 -- What each carrier's jobs hold now, those of its sub-accounts included, and each person's part of that.

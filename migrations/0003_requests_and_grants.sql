@@ -48,7 +48,7 @@ CREATE TABLE requests (
     -- A hash of what came with the key, to tell a repeat from a different request.
     idempotency_sum bytea,
     created_at      timestamptz NOT NULL,
-    -- When it was first approved or rejected.
+    -- When it was first approved or rejected. A linked exception has no decision of its own.
     decided_at      timestamptz,
     UNIQUE (filed_by, idempotency_key),
     CHECK ((draft IS NULL) = (terms IS NOT NULL) AND (terms IS NULL) = (state = 'draft'))
@@ -61,8 +61,13 @@ CREATE INDEX ON requests (filed_by) WHERE state IN ('draft', 'awaiting_superviso
 CREATE INDEX ON requests (owner_id) WHERE state IN ('draft', 'awaiting_supervisor', 'awaiting_admin', 'changes_requested');
 CREATE INDEX ON requests (state, id);
 CREATE INDEX ON requests (kind, id);
-CREATE INDEX ON requests (decided_at) WHERE decided_at IS NOT NULL;
+CREATE INDEX ON requests (decided_at) INCLUDE (kind, created_at) WHERE decided_at IS NOT NULL;
 CREATE INDEX ON requests (linked_to) WHERE linked_to IS NOT NULL;
+CREATE INDEX ON requests (ends_at) WHERE state IN ('awaiting_supervisor', 'awaiting_admin', 'changes_requested');
+CREATE INDEX ON requests (waits_on, ends_at) WHERE state IN ('awaiting_supervisor', 'awaiting_admin');
+CREATE INDEX ON requests (ends_at) WHERE state = 'awaiting_admin' AND escalated;
+CREATE INDEX ON requests (ends_at) WHERE state IN ('awaiting_supervisor', 'awaiting_admin') AND kind = 'reservation';
+CREATE INDEX ON requests USING gin (words);
 
 CREATE TABLE attachments (
     id          bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -74,8 +79,6 @@ CREATE TABLE attachments (
     created_at  timestamptz NOT NULL
 );
 CREATE INDEX ON attachments (request_id);
-CREATE INDEX ON requests (ends_at) WHERE state IN ('awaiting_supervisor', 'awaiting_admin', 'changes_requested');
-CREATE INDEX ON requests USING gin (words);
 
 -- An approval counts only while its revision is the request's.
 CREATE TABLE approvals (
@@ -93,6 +96,8 @@ CREATE TABLE grants (
     kind       request_kind NOT NULL,
     cluster    text NOT NULL REFERENCES clusters,
     share_id   bigint NOT NULL REFERENCES shares,
+    -- The request's, so that a report need not read that.
+    group_id   bigint NOT NULL,
     owner_id   bigint NOT NULL REFERENCES users,
     ask        jsonb NOT NULL,
     starts_at  timestamptz NOT NULL,
@@ -119,7 +124,8 @@ CREATE TABLE grants (
 CREATE INDEX ON grants (cluster, kind) WHERE settled_at IS NULL;
 CREATE INDEX ON grants (owner_id) WHERE settled_at IS NULL;
 CREATE INDEX ON grants (share_id, ends_at);
-CREATE INDEX ON grants (ends_at);
+CREATE INDEX ON grants (group_id, ends_at);
+CREATE INDEX ON grants (kind, ends_at) INCLUDE (request_id, group_id, starts_at, ended_at);
 CREATE INDEX ON grants (linked_to) WHERE linked_to IS NOT NULL;
 
 -- One occurrence of a granted reservation: one reservation on the scheduler.
@@ -153,6 +159,7 @@ CREATE TABLE bookings (
 );
 CREATE INDEX ON bookings (request_id, starts_at);
 CREATE INDEX ON bookings (cluster, ends_at);
+CREATE INDEX ON bookings (starts_at);
 CREATE INDEX ON bookings (cluster, starts_at) WHERE settled_until < least(ends_at, ended_at);
 CREATE INDEX ON bookings (request_id) WHERE loss_is_news;
 
@@ -210,9 +217,7 @@ END $$;
 CREATE FUNCTION grants_since(since timestamptz, groups bigint[]) RETURNS TABLE (
     request_id bigint, group_id bigint, kind request_kind, starts_at timestamptz, ends_at timestamptz
 ) LANGUAGE sql STABLE AS $$
-    SELECT g.request_id, (SELECT group_id FROM requests WHERE id = g.request_id), g.kind, g.starts_at, least(g.ends_at, g.ended_at)
-    FROM grants g WHERE groups IS NULL AND g.ends_at > since
+    SELECT request_id, group_id, kind, starts_at, least(ends_at, ended_at) FROM grants WHERE groups IS NULL AND ends_at > since
     UNION ALL
-    SELECT g.request_id, r.group_id, g.kind, g.starts_at, least(g.ends_at, g.ended_at)
-    FROM requests r, LATERAL (SELECT * FROM grants WHERE request_id = r.id OFFSET 0) g WHERE r.group_id = ANY(groups) AND g.ends_at > since
+    (SELECT request_id, group_id, kind, starts_at, least(ends_at, ended_at) FROM grants WHERE group_id = ANY(groups) AND ends_at > since OFFSET 0)
 $$;

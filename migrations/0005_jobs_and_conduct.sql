@@ -62,6 +62,13 @@ CREATE TABLE monthly_use (
     gpu_hours  double precision NOT NULL,
     PRIMARY KEY (month, group_id)
 );
+CREATE INDEX ON monthly_use (group_id);
+
+-- The newest first, so that a report can stop at the month that fills its page.
+CREATE FUNCTION months_back(first date, last date, zone text) RETURNS TABLE (month date, starts_at timestamptz, ends_at timestamptz)
+LANGUAGE sql STABLE AS $$
+    SELECT day::date, day AT TIME ZONE zone, (day + '1 month') AT TIME ZONE zone FROM generate_series(last::timestamp, first::timestamp, '-1 month') day
+$$;
 
 -- A change to one job that an admin, or its owner, has asked for.
 CREATE TABLE job_orders (

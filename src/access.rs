@@ -4,7 +4,6 @@ use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::policy::Policy;
 use crate::values::{GroupId, Office, Time, UserId};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, sqlx::Type)]
@@ -56,19 +55,6 @@ pub struct Approver {
     pub name: String,
     pub site_role: SiteRole,
     pub groups: Vec<(GroupId, GroupRole)>,
-}
-
-impl Approver {
-    pub fn offices(&self, policy: &Policy) -> Vec<Office> {
-        let in_groups = self.groups.iter().filter_map(|(group, role)| match role {
-            GroupRole::Supervisor => Some(Office::Supervisor(*group)),
-            GroupRole::ItAdmin => Some(Office::ItAdmin(*group)),
-            GroupRole::Member => None,
-        });
-        let committees = policy.committees_of(&self.login).map(|name| Office::Committee(name.clone()));
-        let offices = in_groups.chain(committees).chain((self.site_role == SiteRole::Admin).then_some(Office::Admin));
-        offices.filter(|_| self.site_role != SiteRole::Auditor).collect()
-    }
 }
 
 /// The right to take the approval steps of an office.

@@ -129,8 +129,7 @@ async fn page(app: &App, actor: &Actor, list: List, filter: &Filter, cursor: &st
         }
         List::Tasks => {
             let items = tasks::all(app, actor).await?;
-            Listing { items, next: None }
-                .map(|task| vec![task.cluster, task.title, at(task.due_at), task.commands.join("\n")])
+            Listing::whole(items).map(|task| vec![task.cluster, task.title, at(task.due_at), task.commands.join("\n")])
         }
         List::Differences => control::differences(app, actor, cursor.parse().ok()).await?.map(|found| {
             vec![

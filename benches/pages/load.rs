@@ -39,12 +39,17 @@ pub async fn measure(url: &str, length: Duration, request: impl Fn(u64) -> Reque
         let mut times = Vec::new();
         for number in (first..).step_by(CONNECTIONS as usize) {
             let (request, sent) = (request(number * 7919), Instant::now());
-            let address = request.uri().clone();
+            let (address, is_post) = (request.uri().clone(), request.method() == "POST");
             sender.ready().await.unwrap();
             let (head, body) = sender.send_request(request).await.unwrap().into_parts();
             let body = body.collect().await.unwrap();
-            let is_signed_out = head.headers.get("location").is_some_and(|to| to.as_bytes().starts_with(b"/sign-in"));
-            assert!(head.status.as_u16() < 400 && !is_signed_out, "{address}: {head:?} {:?}", body.to_bytes());
+            let leads_to_request =
+                head.headers.get("location").is_some_and(|to| to.as_bytes().starts_with(b"/requests/"));
+            assert!(
+                head.status.is_success() || is_post && leads_to_request,
+                "{address}: {head:?} {:?}",
+                body.to_bytes()
+            );
             times.extend((Instant::now() > start).then(|| sent.elapsed()));
             if Instant::now() > start + length {
                 break;

@@ -1,7 +1,7 @@
 //! The speed of the pages, the API and the command line, on `berth demo`.
 //!
 //! `cargo bench --bench pages -- 500 50000 /requests` runs it at these numbers of requests, and only for the addresses
-//! that start with `/requests`.
+//! that start with `/requests`. With `coldfront`, it times that too.
 
 mod commands;
 mod load;
@@ -10,12 +10,13 @@ mod people;
 #[path = "../../tests/portal/support/mod.rs"]
 mod support;
 
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use people::People;
 use reqwest::Method;
-use support::process::{Process, berth};
+use support::process::{Process, berth, scratch_folder};
 use support::*;
 
 /// The pages that have a match in ColdFront. They are measured for longer.
@@ -78,7 +79,7 @@ async fn one_at_a_time(people: &People) {
     }
 }
 
-async fn portal(size: u64, only: &[String]) {
+async fn portal(size: u32, only: &[String]) {
     let (demo, printed) = Process::portal(berth().args(["demo", "--requests", &size.to_string()]));
     let (url, people) = (&printed[0], People::of(&printed[0], size).await);
     println!("\n## With {size} requests\n");
@@ -103,9 +104,23 @@ async fn portal(size: u64, only: &[String]) {
     }
 }
 
+fn time_coldfront() {
+    println!("\n## ColdFront, with 50000 allocations\n");
+    let folder = scratch_folder();
+    let run = |step| {
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/coldfront/run");
+        Command::new(script).arg(step).arg(folder.path()).status().unwrap().success()
+    };
+    let is_timed = run("up") && run("bench");
+    assert!(run("down") && is_timed);
+}
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
-    let sizes: Vec<u64> = std::env::args().filter_map(|size| size.parse().ok()).collect();
+    if std::env::args().any(|word| word == "coldfront") {
+        time_coldfront();
+    }
+    let sizes: Vec<u32> = std::env::args().filter_map(|size| size.parse().ok()).collect();
     let only = std::env::args().skip(1).filter(|word| word.starts_with('/')).collect_vec();
     for size in if sizes.is_empty() { vec![500, 50_000, 500_000] } else { sizes } {
         portal(size, &only).await;

@@ -1,5 +1,6 @@
 //! Many of the demo's people, each with what they may open.
 
+use berth::demo::Added;
 use itertools::Itertools;
 
 use crate::support::*;
@@ -14,6 +15,19 @@ pub struct Person {
 }
 
 impl Person {
+    /// A draft, a request that waits and a grant, for the pages that need one.
+    async fn file_own(&mut self, admin: &Client) {
+        let common =
+            json!({"share": self.fill("{share}", 0), "ends_at": self.fill("{end}", 0), "reason": "A benchmark"});
+        for (name, filer, more) in [
+            ("{draft}", &self.client, json!({"kind": "boost", "draft": true})),
+            ("{open}", &self.client, json!({"kind": "exception", "ceiling": {"cores": 900}})),
+            ("{held}", admin, json!({"kind": "boost", "direct": true, "owner": self.fill("{login}", 0)})),
+        ] {
+            let id = filer.file(with(common.clone(), more)).await;
+            self.values.push((name, vec![id.to_string()]));
+        }
+    }
     pub fn fill(&self, text: &str, number: u64) -> String {
         let used = self.values.iter().filter(|(name, _)| text.contains(name));
         used.fold(text.replace("{number}", &number.to_string()), |text, (name, all)| {
@@ -63,26 +77,28 @@ async fn person(client: Client, anywhere: Option<Vec<String>>) -> Person {
 }
 
 impl People {
-    /// User n is in project n % groups, and its first member supervises it.
-    pub async fn of(url: &str, requests: u64) -> Self {
+    pub async fn of(url: &str, requests: u32) -> Self {
         let visitor = Client::anonymous(url);
         let admin = with_token(visitor.signed_in_by(&visitor.submit("/demo/sign-in/admin", &[]).await)).await;
         admin
             .post("/users", json!({"login": "auditor", "email": "auditor@example.edu", "site_role": "auditor"}))
             .await
             .ok();
-        let (groups, users) = ((requests / 100).saturating_sub(4).max(1), requests / 10 - 10);
-        let some = async |numbers: std::ops::Range<u64>, most: u64| {
+        let Added { groups, users, requests } = Added::to_reach(requests);
+        let some = async |numbers: std::ops::Range<u32>, most: u32| {
             let (step, mut all) = ((numbers.end - numbers.start).div_ceil(most), Vec::new());
             for number in numbers.step_by(step as usize) {
                 all.push(person(sign_in(&admin, &format!("user{number}")).await, None).await);
             }
             all
         };
-        // The last requests include a private draft.
-        let anywhere = Some((0..10_007).map(|number| (number * 7919 % (requests - 20) + 1).to_string()).collect_vec());
+        let anywhere = Some((0..10_007).map(|number| (number * 7919 % requests + 1).to_string()).collect_vec());
+        let mut researchers = some(groups..users, 67).await;
+        for researcher in &mut researchers {
+            researcher.file_own(&admin).await;
+        }
         Self {
-            researchers: some(groups..users, 67).await,
+            researchers,
             supervisors: some(0..groups, 13).await,
             auditors: vec![person(sign_in(&admin, "auditor").await, anywhere.clone()).await],
             admins: vec![person(admin.clone(), anywhere).await],

@@ -48,7 +48,7 @@ async fn sign_out(Caller { app, actor }: Caller) -> Result<StatusCode> {
 }
 
 async fn list_tokens(Caller { app, actor }: Caller) -> Result<Json<Listing<tokens::Token>>> {
-    Ok(Json(Listing { items: tokens::list(&app, &actor).await?, next: None }))
+    Ok(Json(Listing::whole(tokens::list(&app, &actor).await?)))
 }
 
 async fn create_token(Caller { app, actor }: Caller, body: Body) -> Result<(StatusCode, Json<Value>)> {

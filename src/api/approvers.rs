@@ -30,7 +30,7 @@ pub fn routes() -> Router<App> {
 }
 
 async fn list_stand_ins(Caller { app, actor }: Caller) -> Result<Json<Listing<StandIn>>> {
-    Ok(Json(Listing { items: stand_ins::list(&app, &actor).await?, next: None }))
+    Ok(Json(Listing::whole(stand_ins::list(&app, &actor).await?)))
 }
 
 async fn name_stand_in(Caller { app, actor }: Caller, body: Body) -> Result<(StatusCode, Json<Value>)> {
@@ -43,7 +43,7 @@ async fn remove_stand_in(Caller { app, actor }: Caller, Path(id): Path<i64>) -> 
 }
 
 async fn list_joining(Caller { app, actor }: Caller) -> Result<Json<Listing<JoinRequest>>> {
-    Ok(Json(Listing { items: joining::list(&app, &actor).await?, next: None }))
+    Ok(Json(Listing::whole(joining::list(&app, &actor).await?)))
 }
 
 #[derive(Default, serde::Deserialize)]
@@ -53,7 +53,7 @@ struct Words {
 }
 
 async fn find_groups(Caller { app, actor }: Caller, Query(words): Query<Words>) -> Result<Json<Listing<String>>> {
-    Ok(Json(Listing { items: joining::find_groups(&app, &actor, &words.q).await?, next: None }))
+    Ok(Json(Listing::whole(joining::find_groups(&app, &actor, &words.q).await?)))
 }
 
 async fn ask_to_join(Caller { app, actor }: Caller, mut body: Body) -> Result<StatusCode> {

@@ -84,7 +84,7 @@ async fn calendar(
 }
 
 async fn list_maintenance(Caller { app, actor }: Caller) -> Result<Json<Listing<Listed>>> {
-    Ok(Json(Listing { items: maintenance::list(&app, &actor).await?, next: None }))
+    Ok(Json(Listing::whole(maintenance::list(&app, &actor).await?)))
 }
 
 async fn show_maintenance(Caller { app, actor }: Caller, Path(id): Path<MaintenanceId>) -> Result<Json<Listed>> {
@@ -109,7 +109,7 @@ async fn end_maintenance(Caller { app, actor }: Caller, Path(id): Path<Maintenan
 }
 
 async fn list_feeds(Caller { app, actor }: Caller) -> Result<Json<Listing<Feed>>> {
-    Ok(Json(Listing { items: feeds::list(&app, &actor).await?, next: None }))
+    Ok(Json(Listing::whole(feeds::list(&app, &actor).await?)))
 }
 
 async fn create_feed(Caller { app, actor }: Caller, mut body: Body) -> Result<(StatusCode, Json<Value>)> {

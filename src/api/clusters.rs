@@ -50,7 +50,7 @@ struct TrailSearch {
 }
 
 async fn list(Caller { app, .. }: Caller) -> Json<Listing<Value>> {
-    Json(Listing { items: app.clusters.iter().map(|cluster| json!({"name": cluster.name()})).collect(), next: None })
+    Json(Listing::whole(app.clusters.iter().map(|cluster| json!({"name": cluster.name()})).collect()))
 }
 
 async fn status(Caller { app, actor }: Caller, Path(name): Path<String>) -> Result<Json<ClusterStatus>> {
@@ -109,7 +109,7 @@ async fn confirm_task(Caller { app, actor }: Caller, Path(id): Path<i64>, mut bo
 }
 
 async fn offers(Caller { app, actor }: Caller, Path(name): Path<String>) -> Result<Json<Listing<Offer>>> {
-    Ok(Json(Listing { items: adoption::offers(&app, &actor, &name).await?, next: None }))
+    Ok(Json(Listing::whole(adoption::offers(&app, &actor, &name).await?)))
 }
 
 async fn adopt(Caller { app, actor }: Caller, Path(name): Path<String>, body: Body) -> Result<Json<Adopted>> {

@@ -66,7 +66,7 @@ async fn list(
     Caller { app, actor }: Caller,
     Path(id): Path<RequestId>,
 ) -> Result<Json<Listing<attachments::Attachment>>> {
-    Ok(Json(Listing { items: requests::view(&app, &actor, id).await?.attachments, next: None }))
+    Ok(Json(Listing::whole(requests::view(&app, &actor, id).await?.attachments)))
 }
 
 async fn read(Caller { app, actor }: Caller, Path((id, file)): Path<(RequestId, i64)>) -> Result<Response> {

@@ -35,7 +35,7 @@ fn present_occurrence(one: &OccurrenceView, now: Time) -> Value {
 
 async fn list(Caller { app, actor }: Caller, Path(id): Path<RequestId>) -> Result<Json<Listing<Value>>> {
     let (_, all) = occurrences::list(&app, &actor, id).await?;
-    Ok(Json(Listing { items: all.iter().map(|one| present_occurrence(one, app.now())).collect(), next: None }))
+    Ok(Json(Listing::whole(all.iter().map(|one| present_occurrence(one, app.now())).collect())))
 }
 
 #[derive(serde::Deserialize)]

@@ -53,8 +53,8 @@ pub fn present(request: Request) -> Value {
         ("filed_by", json!(request.filer_login)),
         ("created_at", json!(request.created_at)),
         ("waiting_for", json!(waiting_for)),
-        ("granted", json!(granted.as_ref().map(|terms| present_terms(&request, Some(terms))))),
-        ("grant", json!(request.grant.as_ref().map(present_grant))),
+        ("granted", granted.as_ref().map(|terms| present_terms(&request, Some(terms))).into()),
+        ("grant", request.grant.as_ref().map(present_grant).into()),
     ];
     more.into_iter().for_each(|(name, value)| fields[name] = value);
     fields
@@ -126,7 +126,7 @@ async fn show(Caller { app, actor }: Caller, Path(id): Path<RequestId>) -> Resul
 }
 
 async fn timeline(Caller { app, actor }: Caller, Path(id): Path<RequestId>) -> Result<Json<Listing<Event>>> {
-    Ok(Json(Listing { items: requests::view(&app, &actor, id).await?.timeline, next: None }))
+    Ok(Json(Listing::whole(requests::view(&app, &actor, id).await?.timeline)))
 }
 
 /// What the request's page shows beside it.

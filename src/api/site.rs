@@ -70,5 +70,5 @@ async fn retry(Caller { app, actor }: Caller) -> Result<StatusCode> {
 }
 
 async fn list_webhooks(Caller { app, actor }: Caller) -> Result<Json<Listing<webhooks::WebhookHealth>>> {
-    Ok(Json(Listing { items: webhooks::health(&app.db, &actor).await?, next: None }))
+    Ok(Json(Listing::whole(webhooks::health(&app.db, &actor).await?)))
 }

@@ -4,8 +4,9 @@ use serde::Serialize;
 use sqlx::{PgConnection, PgPool};
 
 use crate::access::Actor;
-use crate::error::Result;
-use crate::values::{Listing, PAGE_SIZE, RequestId, Time, UserId, text};
+use crate::db;
+use crate::error::{Error, Result};
+use crate::values::{Listing, PAGE_SIZE, RequestId, Search, Time, UserId, searchable};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, sqlx::Type)]
 #[serde(rename_all = "snake_case")]
@@ -71,7 +72,7 @@ impl Entry {
 
     pub async fn write(self, db: &mut PgConnection, now: Time) -> Result<()> {
         let request = self.request.map(|id| id.to_string()).unwrap_or_default();
-        let words = text::words(&[&*self.signature, &request, &self.summary, &self.note].join(" "));
+        let words = searchable(&[&*self.signature, &request, &self.summary, &self.note].join(" "));
         sqlx::query!(
             "WITH entry AS (INSERT INTO audit (at, kind, actor_id, request_id, revision, summary, note, words)
                  VALUES ($1, $2, $3, $4, $5, $6, $7, array_to_tsvector($8)) RETURNING id, kind, request_id)
@@ -120,20 +121,16 @@ pub async fn timeline(db: &mut PgConnection, request: RequestId) -> Result<Vec<E
 /// The whole trail, newest first. Each word of `search` must start a word of the entry, its actor or its request's number.
 pub async fn list(db: &PgPool, actor: &Actor, search: &str, before: Option<i64>) -> Result<Listing<Event>> {
     actor.require_reads_all()?;
+    let search = Search::parse(search).map_err(|why| Error::invalid("q", why))?;
+    let (db, search) = (&mut *db.acquire().await?, Some(&search).filter(|search| search.has_words()));
+    let mut newest = db::newest("audit", search, before, PAGE_SIZE + 1, |_| {});
+    let ids: Vec<i64> = newest.build_query_scalar().fetch_all(&mut *db).await?;
     let events = sqlx::query_as!(
         Event,
         r#"SELECT a.id, a.at, a.kind, coalesce((SELECT name FROM users WHERE id = a.actor_id), 'Berth') AS "actor!",
                   a.request_id AS request, a.revision, a.summary, a.note
-           FROM audit a WHERE a.id = ANY(ARRAY(
-               WITH near AS (SELECT id FROM (SELECT * FROM audit WHERE id < $1 ORDER BY id DESC LIMIT $4) newest
-                             WHERE $3::text IS NULL OR words @@ (SELECT $3::tsquery) ORDER BY id DESC LIMIT $2)
-               TABLE near UNION (SELECT id FROM audit WHERE $3 IS NOT NULL AND (SELECT count(*) FROM near) < $2 AND words @@ (SELECT $3::tsquery) AND id + 0 < $1)
-               ORDER BY id DESC LIMIT $2))
-           ORDER BY a.id DESC"#,
-        before.unwrap_or(i64::MAX),
-        PAGE_SIZE + 1,
-        text::search_query(search).map_err(|why| crate::error::Error::invalid("q", why))?,
-        text::SEARCHED_PER_ROW * PAGE_SIZE,
+           FROM audit a WHERE a.id = ANY($1) ORDER BY a.id DESC"#,
+        &ids,
     )
     .fetch_all(db)
     .await?;

@@ -9,7 +9,7 @@ use super::occupancy::{Cause, KnownNode, Occupancy, Taken};
 use super::{snapshot, windows};
 use crate::app::App;
 use crate::error::Result;
-use crate::values::{Name, Window};
+use crate::values::{Name, UserId, Window};
 
 type Versioned = (String, Arc<Occupancy>);
 
@@ -68,8 +68,9 @@ async fn read(db: &mut PgConnection, app: &App, cluster: &str) -> Result<Occupan
     };
 
     let bookings = sqlx::query!(
-        r#"SELECT b.name, b.request_id, g.owner_id, b.nodes, b.starts_at, b.ends_at, b.ended_at IS NULL AS "is_live!", b.lost <> '{}' AS "is_short!"
-           FROM bookings b JOIN grants g USING (request_id) WHERE b.cluster = $1 AND b.ends_at > $2"#,
+        r#"SELECT b.name, b.request_id, (SELECT owner_id FROM grants WHERE request_id = b.request_id) AS "owner_id!: UserId",
+                  b.nodes, b.starts_at, b.ends_at, b.ended_at IS NULL AS "is_live!", b.lost <> '{}' AS "is_short!"
+           FROM bookings b WHERE b.cluster = $1 AND b.ends_at > $2"#,
         cluster,
         app.now(),
     );

@@ -66,7 +66,7 @@ enum Command {
 
 impl Cli {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
-        let level = if matches!(self.command, Command::Serve) { "warn,berth=info" } else { "warn" };
+        let level = if matches!(self.command, Command::Serve) { "warn,berth=info" } else { "warn,sqlx=error" };
         let filter = EnvFilter::try_from_env("BERTH_LOG").unwrap_or_else(|_| level.into());
         let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
         match std::env::var("BERTH_LOG_FORMAT").as_deref() {

@@ -47,15 +47,14 @@ pub async fn restrict(app: &App, actor: &Actor, login: &str, ends_at: &str, reas
     let (ends_at, reason) = problems.finish(ends_at.zip(reason))?;
 
     let mut tx = app.db.begin().await?;
-    let protected = sqlx::query_scalar!(
-        "SELECT c.name FROM clusters c JOIN seen_people p ON p.cluster = c.name WHERE (p.people -> $1 -> 'privileged')::boolean OR c.facts -> 'service_logins' ? $1",
-        &*user.cluster_login
-    );
-    if let Some(cluster) = protected.fetch_optional(&mut *tx).await? {
-        return Err(Error::conflict(format!(
-            "{} has rights over the scheduler of {cluster}, so Berth cannot restrict them.",
-            user.cluster_login
-        )));
+    for cluster in app.clusters.iter().map(|cluster| cluster.name()) {
+        let (facts, login) = (grants::facts(&mut *tx, cluster).await?, &user.cluster_login);
+        let people = grants::seen::people(&mut *tx, cluster, std::slice::from_ref(login)).await?;
+        if facts.is_some_and(|facts| facts.protects(login, &people)) {
+            return Err(Error::conflict(format!(
+                "{login} has rights over the scheduler of {cluster}, so Berth cannot restrict them."
+            )));
+        }
     }
     close(&mut tx, app, None).await?;
     let new = sqlx::query!(

@@ -4,12 +4,14 @@ pub mod backup;
 mod binaries;
 mod embedded;
 mod lease;
+mod search;
 mod signals;
 
 use std::time::Duration;
 
 use anyhow::Context;
 pub use embedded::{Embedded, Lifetime};
+pub use search::{newest, push_matches};
 pub use signals::{Signals, signal};
 use sqlx::PgPool;
 use sqlx::migrate::{MigrateError, Migrator};

@@ -8,11 +8,24 @@ use crate::values::{Name, Resource, Time};
 
 const WAITING: u32 = 200;
 
-/// Adds what the hand-made site and its history leave of `requests`, a tenth as many users and a hundredth as many groups.
-pub async fn populate(app: &App, cluster: &Simulated, requests: u32, today: Time) -> anyhow::Result<()> {
-    let groups = (requests / 100).saturating_sub(site::GROUPS.len() as u32).max(1);
-    let users = (requests / 10).saturating_sub(site::PEOPLE.len() as u32).max(groups);
-    let requests = requests.saturating_sub(history::REQUESTS);
+/// What is added to the hand-made site. User n is in project n % `groups`, and its first member supervises it.
+pub struct Added {
+    pub requests: u32,
+    pub users: u32,
+    pub groups: u32,
+}
+
+impl Added {
+    /// For a site of this many requests, a tenth as many users and a hundredth as many groups.
+    pub fn to_reach(requests: u32) -> Self {
+        let groups = (requests / 100).saturating_sub(site::GROUPS.len() as u32).max(1);
+        let users = (requests / 10).saturating_sub(site::PEOPLE.len() as u32).max(groups);
+        Self { requests: requests.saturating_sub(history::REQUESTS), users, groups }
+    }
+}
+
+pub async fn populate(app: &App, cluster: &Simulated, added: Added, today: Time) -> anyhow::Result<()> {
+    let Added { requests, users, groups } = added;
     let waiting = (WAITING - history::WAITING).min(requests / 2);
 
     let mut tx = app.db.begin().await?;

@@ -8,6 +8,7 @@ mod site;
 use std::sync::Arc;
 
 use anyhow::Context;
+pub use bulk::Added;
 use sqlx::PgPool;
 use url::Url;
 
@@ -41,7 +42,7 @@ pub async fn build(db: PgPool, url: Url, requests: Option<u32>) -> anyhow::Resul
     cluster.state().finished = jobs::finished(today);
     site::populate(&app, &cluster).await?;
     if let Some(requests) = requests {
-        bulk::populate(&app, &cluster, requests, today).await?;
+        bulk::populate(&app, &cluster, Added::to_reach(requests), today).await?;
     }
     history::play(&app, &cluster, today).await?;
     app.clock.set(Clock::default().now());

@@ -54,11 +54,8 @@ impl Scene<'_> {
         targets
     }
 
-    /// Berth never manages these people's membership or limits: an Operator could delete them all.
     pub fn is_protected(&self, login: &Name) -> bool {
-        *login == Name::root()
-            || self.facts.service_logins.contains(login)
-            || self.seen.people.get(login).is_some_and(|person| person.privileged)
+        self.facts.protects(login, &self.seen.people)
     }
 
     pub fn previous_standing(&self, key: &Key) -> Option<&Standing> {

@@ -61,8 +61,8 @@ pub async fn give(db: &mut PgConnection, app: &App, grant: NewGrant<'_>) -> Resu
         granted = lock_reservation(db, *request).await?;
     }
     let written = sqlx::query!(
-        "INSERT INTO grants AS old (request_id, kind, cluster, share_id, owner_id, ask, starts_at, ends_at, remind_at, linked_to, charge, idle_rule)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $12, $13)
+        "INSERT INTO grants AS old (request_id, kind, cluster, share_id, owner_id, ask, starts_at, ends_at, remind_at, linked_to, charge, idle_rule, group_id)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $12, $13, (SELECT group_id FROM requests WHERE id = $1))
          ON CONFLICT (request_id) DO UPDATE SET owner_id = $5, ask = $6, ends_at = $8, remind_at = $9, charge = $12, idle_rule = $13,
              starts_at = CASE WHEN old.starts_at <= $11 THEN old.starts_at ELSE $7 END,
              version = old.version + 1, sync = 'pending', detail = '', retry_at = NULL

@@ -23,7 +23,7 @@ pub async fn follow_scheduler(app: &App, cluster: &str) -> Result<()> {
                          WHERE s.cluster = $1 AND s.members_from_scheduler),
                answered AS (SELECT known.* FROM known JOIN shares s ON s.id = share_id JOIN users u ON u.id = user_id
                             JOIN seen_carriers a ON (a.cluster, a.carrier) = (s.cluster, s.account)
-                            WHERE (SELECT people FROM seen_people WHERE cluster = $1) ? u.cluster_login)
+                            JOIN seen_people p ON (p.cluster, p.login) = (s.cluster, u.cluster_login))
                SELECT share_id AS "share_id!", user_id AS "user_id!", known.user_id IS NULL AS "joins!",
                       (SELECT name FROM shares WHERE id = share_id) AS "share!: String", (SELECT login FROM users WHERE id = user_id) AS "login!: String"
                FROM seen FULL JOIN known USING (share_id, user_id) 

@@ -19,6 +19,7 @@ mod field;
 mod hands;
 mod hours;
 mod idle;
+mod ledger;
 mod lifecycle;
 mod limits;
 mod live;
@@ -39,12 +40,14 @@ mod reservations;
 mod reshaping;
 mod restrictions;
 mod runner;
+pub mod seen;
 mod standing;
 mod store;
 mod survey;
 pub mod tasks;
 pub mod undo;
 mod unix_groups;
+mod vicinity;
 mod worker;
 
 pub use boosts::{Level, levels};
@@ -61,12 +64,10 @@ pub use reshaping::{give_back, reshape};
 pub use runner::{run, settle};
 use serde::Serialize;
 use sqlx::PgExecutor;
-pub use store::{facts, load_carriers};
+pub use store::facts;
 
 use crate::app::App;
 use crate::values::Kind;
-
-const FRESH_FOR: chrono::TimeDelta = chrono::TimeDelta::seconds(2);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, sqlx::Type)]
 #[serde(rename_all = "snake_case")]
@@ -122,9 +123,9 @@ impl Lane {
     /// Someone is about to rely on this lane's snapshot: has it read again wherever that is not fresh.
     pub async fn refresh(self, app: &App) -> sqlx::Result<()> {
         let stale = sqlx::query_scalar!(
-            "SELECT cluster FROM lanes WHERE lane = $1 AND read_at < $2 AND error IS NULL",
+            "SELECT cluster FROM lanes WHERE lane = $1 AND fresh_until < $2 AND error IS NULL",
             self as _,
-            app.now() - FRESH_FOR,
+            app.now(),
         );
         for cluster in stale.fetch_all(&app.db).await? {
             self.wake(&app.db, &cluster).await?;

@@ -1,7 +1,5 @@
 //! The commands that a grant or a share would cause, built from the same steps that the loop runs.
 
-use std::collections::HashSet;
-
 use itertools::Itertools;
 use sqlx::PgConnection;
 
@@ -9,12 +7,14 @@ use super::batch::{Planned, Urgency, batch};
 use super::chain::{Chain, Limits};
 use super::field::{Key, Target};
 use super::hands::Hands;
+use super::ledger::Ledger;
 use super::limits::Place;
 use super::placing::{Placed, Placing};
 use super::record::Status;
-use super::store::{self, Ledger};
+use super::store;
 use super::survey::View;
-use super::{Lane, accounts, live, planning, standing};
+use super::vicinity::Vicinity;
+use super::{Lane, accounts, live, planning, seen};
 use crate::app::{App, Cluster};
 use crate::capacity::{Allotted, Booking, Maintenance};
 use crate::error::Result;
@@ -120,20 +120,15 @@ impl Steps {
         account: &Name,
     ) -> Result<Vec<String>> {
         let (name, now) = (cluster.name(), app.now());
-        let (Some(facts), Some(seen)) = (store::facts(&mut *db, name).await?, store::load_accounts(db, name).await?)
-        else {
+        let (Some(facts), true) = (store::facts(&mut *db, name).await?, seen::is_read(&mut *db, name).await?) else {
             return Ok(vec![format!(
                 "Berth has not been able to read the accounts of {name} yet, so it cannot say what would change."
             )]);
         };
         let mut records = Ledger::load_account(&mut *db, name, account).await?;
         records.extend(Ledger::load_account(&mut *db, name, &Name::root()).await?);
-        let (mut shares, grants) = (standing::load(db, name, now).await?, live::load(db, name, Lane::Accounts).await?);
-        // Other shares matter for their place in the tree, and for the people whom they have in common with this account.
-        let wanted = shares.iter().filter(|share| share.account == *account).flat_map(|share| &share.members);
-        let seated = seen.accounts.get(account).into_iter().flat_map(|account| account.members.keys());
-        let concerned: HashSet<Name> = wanted.chain(seated).cloned().collect();
-        shares.iter_mut().for_each(|share| share.members.retain(|login| concerned.contains(login)));
+        let Vicinity { shares, seen } = Vicinity::load(db, name, account, now).await?;
+        let grants = live::load(db, name, Lane::Accounts).await?;
         let scene = accounts::Scene {
             restricted: &super::restrictions::load(&mut *db, now).await?,
             now,

@@ -5,17 +5,13 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 use tokio::sync::watch;
 
-use super::worker::Worker;
+use super::worker::{Worker, rest_after};
 use super::{EVERYTHING, Lane};
 use crate::app::{App, Cluster};
 use crate::db::Signals;
 use crate::error::Result;
 
 const LOCK_RETRY: Duration = Duration::from_secs(1);
-/// However often pages ask for a fresh queue, the scheduler is read at most this often.
-const SURVEY_SPACING: Duration = Duration::from_secs(2);
-/// After a slow read it is left alone for this many times as long.
-const REST_PER_READ: u32 = 5;
 
 /// Waits to become the cluster's one writer, then keeps it in line. Returns only when the database is lost.
 pub async fn run(app: &App, cluster: &Cluster) -> anyhow::Result<()> {
@@ -57,8 +53,7 @@ async fn keep_in_line(app: &App, cluster: &Cluster, lane: Lane, wake: watch::Rec
             }
         };
         let only_reads = matches!(lane, Lane::Survey | Lane::Budgets | Lane::History);
-        let spacing =
-            if only_reads { SURVEY_SPACING.max(began.elapsed() * REST_PER_READ).min(pause) } else { Duration::ZERO };
+        let spacing = if only_reads { rest_after(began.elapsed()).min(pause) } else { Duration::ZERO };
         tokio::time::sleep(spacing).await;
         if let Ok(woken) = tokio::time::timeout(pause - spacing, worker.wake.changed()).await {
             woken?;

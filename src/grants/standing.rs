@@ -46,15 +46,30 @@ impl StandingShare {
     }
 }
 
-pub async fn load(db: &mut PgConnection, cluster: &str, now: Time) -> Result<Vec<StandingShare>> {
+/// Some of the shares, with some of their members.
+#[derive(Clone, Copy)]
+pub struct Only<'a> {
+    pub shares: &'a [ShareId],
+    pub logins: &'a [Name],
+}
+
+pub async fn load(
+    db: &mut PgConnection,
+    cluster: &str,
+    only: Option<Only<'_>>,
+    now: Time,
+) -> Result<Vec<StandingShare>> {
     let shares = sqlx::query_as!(
         StandingShare,
         r#"SELECT s.id, s.parent_id, s.account, s.qos, s.priority_factor, s.fair_share, s.ceiling, s.per_member, s.starts_at, s.ends_at,
                   s.budget, b.spent AS "spent?", s.members_from_scheduler, s.adopting,
                   ARRAY(SELECT u.cluster_login FROM share_members m JOIN users u ON u.id = m.user_id
-                        WHERE m.share_id = s.id AND u.active) AS "members!: Vec<Name>"
-           FROM shares s LEFT JOIN budget_use b ON b.share_id = s.id WHERE s.cluster = $1 ORDER BY s.id"#,
+                        WHERE m.share_id = s.id AND u.active AND ($3::text[] IS NULL OR u.cluster_login IN (SELECT unnest($3)))) AS "members!: Vec<Name>"
+           FROM (SELECT * FROM shares WHERE id = ANY(coalesce($2, ARRAY(SELECT id FROM shares))) OFFSET 0) s
+           LEFT JOIN budget_use b ON b.share_id = s.id WHERE s.cluster = $1 ORDER BY s.id"#,
         cluster,
+        only.map(|only| only.shares) as _,
+        only.map(|only| only.logins) as _,
     );
     let mut shares = shares.fetch_all(db).await?;
     for share in shares.iter_mut().filter(|share| !share.is_in_term(now) && !share.members_from_scheduler) {

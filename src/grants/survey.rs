@@ -129,14 +129,14 @@ impl<'a> Survey<'a> {
         let (name, settings) = (self.cluster.name(), &self.cluster.settings);
         let sought = unix_groups::sought(&self.app.db, self.cluster).await?;
         let seen = self.scheduler.accounts(facts, &sought).await?;
-        store::store_accounts(&self.app.db, self.cluster, &seen, stored).await?;
+        super::seen::store(&self.app.db, self.cluster, &seen, stored).await?;
         *stored = seen;
         mirror::follow_scheduler(self.app, name).await?;
 
         // Loaded after the slow read, so that a grant approved during it needs no second one. Grants come first:
         // an allocation must not be judged by the shares as they were before it.
         let (grants, now) = (self.grants(Lane::Accounts).await?, self.app.now());
-        let shares = standing::load(&mut *self.app.db.acquire().await?, name, now).await?;
+        let shares = standing::load(&mut *self.app.db.acquire().await?, name, None, now).await?;
         let restricted = &restrictions::load(&self.app.db, now).await?;
         // A share or member that came during the read was not asked for, and would be taken for missing.
         if !sought.includes(&unix_groups::sought(&self.app.db, self.cluster).await?) {

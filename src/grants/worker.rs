@@ -1,6 +1,7 @@
 //! One lane's pass: look, write what differs, look again, until nothing is left to write.
 
 use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
 
 use chrono::TimeDelta;
 use itertools::Itertools;
@@ -9,14 +10,14 @@ use tokio::sync::watch;
 use super::batch::{Planned, Urgency, batch};
 use super::field::{Key, Target, Value};
 use super::hands::Hands;
+use super::ledger::Ledger;
 use super::outcome::Outcome;
 use super::record::{READ_BACK_GRACE, Record, Records, Status, backoff};
-use super::store::{self, Ledger};
+use super::store;
 use super::survey::{Survey, Trouble, View};
 use super::{Lane, live, planning, tasks};
 use crate::app::{App, Cluster};
 use crate::audit::{Entry, EntryKind};
-
 use crate::error::Result;
 use crate::scheduler::{Accounts, Facts, Refusal};
 use crate::values::Time;
@@ -27,6 +28,11 @@ const IDLE_INTERVAL: TimeDelta = TimeDelta::seconds(30);
 const MANUAL_INTERVAL: TimeDelta = TimeDelta::seconds(10);
 const WATCH_INTERVAL: TimeDelta = TimeDelta::seconds(10);
 const READ_BACK_INTERVAL: TimeDelta = TimeDelta::milliseconds(300);
+
+/// However often pages ask for a fresh snapshot, the scheduler is left alone for this long after a read.
+pub fn rest_after(read: Duration) -> Duration {
+    Duration::from_secs(2).max(read * 5)
+}
 
 pub struct Worker<'a> {
     app: &'a App,
@@ -50,6 +56,7 @@ impl<'a> Worker<'a> {
         let mut written = BTreeSet::new();
         loop {
             self.wake.mark_unchanged();
+            let began = Instant::now();
             let mut tx = app.db.begin().await?;
             ledger.take_choices(&mut tx, app.now()).await?;
             tx.commit().await?;
@@ -81,7 +88,15 @@ impl<'a> Worker<'a> {
             let mut tx = app.db.begin().await?;
             tasks::sync(&mut tx, app, (cluster, self.lane), by_hand, &ledger.records, &view, &facts).await?;
             ledger.save_all(&mut tx).await?;
-            store::note_read(&mut tx, cluster.name(), self.lane, &view, &waiting).await?;
+            store::note_read(
+                &mut tx,
+                cluster.name(),
+                self.lane,
+                &view,
+                view.now + rest_after(began.elapsed()),
+                &waiting,
+            )
+            .await?;
             for (grant, outcome) in Outcome::of_all(&view.grants, &ledger.records, view.now, app.zone()) {
                 outcome
                     .by_word_if(!cluster.settings.is_readable())

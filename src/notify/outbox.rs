@@ -5,7 +5,6 @@ use sqlx::types::Json;
 use sqlx::{PgConnection, PgPool};
 
 use crate::access::Actor;
-
 use crate::error::Result;
 use crate::values::{Listing, PAGE_SIZE, RequestId, Time, UserId};
 

@@ -1,8 +1,9 @@
 //! The people who can act for an office now.
 
 use sqlx::PgConnection;
+use sqlx::types::Json;
 
-use crate::access::{Approver, Mandate, SiteRole};
+use crate::access::{Approver, GroupRole, Mandate, SiteRole};
 use crate::app::App;
 use crate::error::Result;
 use crate::values::{Office, UserId};
@@ -12,6 +13,38 @@ pub struct Holder {
     pub login: String,
     pub name: String,
     pub mandate: Mandate,
+}
+
+/// A person's own, then those of the approvers whom they stand in for.
+pub(super) async fn mandates(app: &App, own: &Approver, standing_in_for: &[i64]) -> Result<Vec<Mandate>> {
+    let mut all: Vec<_> =
+        offices(app, own).into_iter().map(|office| Mandate { office, standing_in_for: None }).collect();
+    if standing_in_for.is_empty() {
+        return Ok(all);
+    }
+    let away = sqlx::query_scalar!(
+        r#"SELECT jsonb_build_object('id', id, 'login', login, 'name', name, 'site_role', site_role, 'groups',
+                      ARRAY(SELECT jsonb_build_array(group_id, role) FROM group_members WHERE user_id = id)) AS "approver!: Json<Approver>"
+           FROM users WHERE id = ANY($1) AND active"#,
+        standing_in_for,
+    );
+    for Json(away) in away.fetch_all(&app.db).await? {
+        all.extend(
+            offices(app, &away).into_iter().map(|office| Mandate { office, standing_in_for: Some(away.clone()) }),
+        );
+    }
+    Ok(all)
+}
+
+fn offices(app: &App, person: &Approver) -> Vec<Office> {
+    let in_groups = person.groups.iter().filter_map(|(group, role)| match role {
+        GroupRole::Supervisor => Some(Office::Supervisor(*group)),
+        GroupRole::ItAdmin => Some(Office::ItAdmin(*group)),
+        GroupRole::Member => None,
+    });
+    let committees = app.config.policy.committees_of(&person.login).map(|name| Office::Committee(name.clone()));
+    let offices = in_groups.chain(committees).chain((person.site_role == SiteRole::Admin).then_some(Office::Admin));
+    offices.filter(|_| person.site_role != SiteRole::Auditor).collect()
 }
 
 /// Its own holders by name, then their stand-ins.

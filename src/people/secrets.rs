@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 use sha2::{Digest, Sha256};
 use sqlx::{PgConnection, PgExecutor};
 
-use crate::access::{Actor, Approver, Credential, GroupRole, Mandate};
+use crate::access::{Actor, Approver, Credential, GroupRole};
 use crate::app::App;
 use crate::error::{Error, Result};
 use crate::values::{GroupId, Time, UserId};
@@ -87,11 +87,7 @@ pub async fn actor_of(app: &App, user: UserId) -> Result<Actor> {
 async fn load_actor(app: &App, kind: SecretKind, hash: Option<Vec<u8>>, user: Option<UserId>) -> Result<Actor> {
     let user = sqlx::query!(
         r#"SELECT s.id AS "secret?", s.expires_at, s.is_read_only AS "is_read_only?", u.id AS "id!: UserId", u.login, u.name, u.site_role, u.time_zone, m.groups AS "groups: Vec<GroupId>", m.roles AS "roles: Vec<GroupRole>",
-                  (SELECT jsonb_agg(jsonb_build_object('id', a.id, 'login', a.login, 'name', a.name, 'site_role', a.site_role, 'groups',
-                                    ARRAY(SELECT jsonb_build_array(group_id, role) FROM group_members WHERE user_id = a.id)))
-                   FROM stand_ins i JOIN users a ON a.id = i.approver_id AND a.active
-                   WHERE i.stand_in_id = u.id AND i.starts_at <= $3 AND $3 < i.ends_at AND u.site_role <> 'auditor'
-                  ) AS "away: sqlx::types::Json<Vec<Approver>>"
+                  ARRAY(SELECT approver_id FROM stand_ins WHERE stand_in_id = u.id AND starts_at <= $3 AND $3 < ends_at AND u.site_role <> 'auditor') AS "away!"
            FROM (SELECT id, user_id, expires_at, is_read_only FROM secrets WHERE hash = $1 AND kind = $2 AND (expires_at IS NULL OR expires_at > $3)
                  UNION ALL SELECT NULL, $4, NULL, NULL WHERE $4::bigint IS NOT NULL) s JOIN users u ON u.id = s.user_id,
                 LATERAL (SELECT array_agg(group_id) AS groups, array_agg(role) AS roles FROM group_members WHERE user_id = u.id) m
@@ -107,14 +103,7 @@ async fn load_actor(app: &App, kind: SecretKind, hash: Option<Vec<u8>>, user: Op
     let groups = user.groups.into_iter().flatten().zip(user.roles.into_iter().flatten()).collect();
     let own =
         Approver { id: user.id, login: user.login.to_string(), name: user.name, site_role: user.site_role, groups };
-    let mandates_of = |approver: &Approver, standing_in_for: Option<Approver>| {
-        approver
-            .offices(&app.config.policy)
-            .into_iter()
-            .map(move |office| Mandate { office, standing_in_for: standing_in_for.clone() })
-    };
-    let borrowed = user.away.iter().flat_map(|away| away.iter()).flat_map(|away| mandates_of(away, Some(away.clone())));
-    let mandates = mandates_of(&own, None).chain(borrowed).collect();
+    let mandates = super::approvers::mandates(app, &own, &user.away).await?;
     let Approver { id, login, name, site_role, groups } = own;
     Ok(Actor {
         id,

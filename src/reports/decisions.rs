@@ -13,10 +13,11 @@ pub async fn by_group(app: &App, scope: &Scope) -> Result<Table> {
            FROM grants_since($1, $3) g,
                 LATERAL (SELECT date_part('epoch', least(g.ends_at, $2) - greatest(g.starts_at, $1)) / 86400 AS days) length
            WHERE g.kind IN ('boost', 'exception') AND days > 0
-           GROUP BY g.group_id ORDER BY count(*) DESC, 1"#,
+           GROUP BY g.group_id ORDER BY count(*) DESC, g.group_id LIMIT $4"#,
         scope.window.starts_at,
         scope.window.ends_at,
         scope.groups.as_deref(),
+        scope.enough,
     );
     let rows = rows
         .fetch_all(&app.db)
@@ -41,9 +42,9 @@ pub async fn times(app: &App, scope: &Scope) -> Result<Table> {
     let rows = sqlx::query!(
         r#"SELECT date_trunc('month', decided_at AT TIME ZONE $4)::date AS "month!", kind AS "kind!", count(*) AS "count!",
                   percentile_cont(ARRAY[0.5, 0.9]) WITHIN GROUP (ORDER BY date_part('epoch', decided_at - created_at) / 3600) AS "hours!"
-           FROM (SELECT kind, created_at, decided_at, linked_to FROM requests WHERE $3::bigint[] IS NULL
-                 UNION ALL (SELECT kind, created_at, decided_at, linked_to FROM requests WHERE group_id = ANY($3) OFFSET 0)) theirs
-           WHERE decided_at >= $1 AND decided_at < $2 AND linked_to IS NULL
+           FROM (SELECT kind, created_at, decided_at FROM requests WHERE $3::bigint[] IS NULL
+                 UNION ALL (SELECT kind, created_at, decided_at FROM requests WHERE group_id = ANY($3) OFFSET 0)) theirs
+           WHERE decided_at >= $1 AND decided_at < $2
            GROUP BY 1, 2 ORDER BY 1 DESC, 2"#,
         scope.window.starts_at,
         scope.window.ends_at,
@@ -68,7 +69,7 @@ pub async fn times(app: &App, scope: &Scope) -> Result<Table> {
     })
 }
 
-pub async fn register(app: &App, scope: &Scope, enough: Option<i64>) -> Result<Table> {
+pub async fn register(app: &App, scope: &Scope) -> Result<Table> {
     // While an amendment waits, the request's own row is not what was granted.
     let rows = sqlx::query!(
         r#"SELECT g.request_id, (SELECT name FROM groups WHERE id = r.group_id) AS "group!", s.name AS share, g.ask, o.name AS owner, g.starts_at,
@@ -86,7 +87,7 @@ pub async fn register(app: &App, scope: &Scope, enough: Option<i64>) -> Result<T
         scope.window.starts_at,
         scope.window.ends_at,
         scope.groups.as_deref(),
-        enough,
+        scope.enough,
     );
     let rows = rows.fetch_all(&app.db).await?.into_iter().map(|row| {
         let approvers = if row.approvers.is_empty() { "None needed".into() } else { row.approvers.join(", ") };

@@ -114,9 +114,11 @@ struct Scope {
     window: Window,
     /// `None` is all.
     groups: Option<Vec<i64>>,
+    /// The rows after this many are not worked out.
+    enough: Option<i64>,
 }
 
-async fn scope(app: &App, actor: &Actor, filter: &ReportFilter) -> Result<Scope> {
+async fn scope(app: &App, actor: &Actor, filter: &ReportFilter, enough: Option<i64>) -> Result<Scope> {
     let mut problems = Problems::default();
     let mut month = |field, typed: &Option<String>, usual: Option<NaiveDate>| {
         let Some(typed) = text::given(typed) else { return usual };
@@ -145,10 +147,10 @@ async fn scope(app: &App, actor: &Actor, filter: &ReportFilter) -> Result<Scope>
                 .0,
         ]);
     }
-    Ok(Scope { first, last, window: Window { starts_at, ends_at }, groups })
+    Ok(Scope { first, last, window: Window { starts_at, ends_at }, groups, enough })
 }
 
-/// A report with a row for each grant stops after `enough` of them.
+/// It may stop after `enough` rows.
 pub async fn make(
     app: &App,
     actor: &Actor,
@@ -156,14 +158,14 @@ pub async fn make(
     filter: &ReportFilter,
     enough: Option<i64>,
 ) -> Result<Report> {
-    let scope = &scope(app, actor, filter).await?;
+    let scope = &scope(app, actor, filter, enough).await?;
     let table = match topic {
         Topic::Use => hours::used(app, scope).await?,
         Topic::Reserved => hours::reserved(app, scope).await?,
         Topic::Charges => hours::charged(app, scope).await?,
         Topic::Grants => decisions::by_group(app, scope).await?,
         Topic::Decisions => decisions::times(app, scope).await?,
-        Topic::Exceptions => decisions::register(app, scope, enough).await?,
+        Topic::Exceptions => decisions::register(app, scope).await?,
     };
     let [from, to] = [scope.first, scope.last].map(|month| Cell::month(month).show(actor.zone));
     Ok(Report { topic, from, to, table, zone: actor.zone })

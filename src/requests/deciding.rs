@@ -269,7 +269,6 @@ pub(super) async fn require_current(db: &mut PgConnection, request: &Request, ba
             text::excerpt(&note.replace('\n', "; "), 400).trim_end_matches('.')
         ),
     });
-    let standing =
-        format!("It now stands at revision {}: {}.", request.revision, request.summary().standing().to_lowercase());
+    let standing = format!("It now stands at revision {}: {}.", request.revision, request.standing().to_lowercase());
     Err(Error::conflict(news.chain([standing]).join(" ")))
 }

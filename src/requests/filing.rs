@@ -304,7 +304,7 @@ async fn submit(
     } else {
         "You will get a mail when it is decided."
     };
-    let receipt = Notice::new(request.summary().standing(), lead)
+    let receipt = Notice::new(request.standing(), lead)
         .of_sort(crate::notify::Sort::Progress)
         .quoting(&request.reason)
         .closing(closing);

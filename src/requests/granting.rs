@@ -14,7 +14,7 @@ use crate::notify::{Audience, Notice};
 use crate::policy::Provisions;
 use crate::scheduler::Handle;
 use crate::shares::{self, Allocated};
-use crate::values::{Ask, Kind, Link, RequestId, ShareId, Terms, Window, text};
+use crate::values::{Ask, Kind, Link, RequestId, ShareId, Terms, Window, searchable};
 
 /// Begins the transaction in which a request of this kind can be granted.
 pub async fn begin(app: &App, kind: Option<Kind>) -> Result<sqlx::PgTransaction<'static>> {
@@ -158,7 +158,7 @@ async fn store_linked(
         Json(terms) as _,
         terms.starts_at,
         terms.ends_at,
-        &text::words(&format!("{title} exception {} {} {}", link.share, request.owner.login, request.reason)),
+        &searchable(&format!("{title} exception {} {} {}", link.share, request.owner.login, request.reason)),
         app.now(),
     );
     let stored = stored.fetch_one(&mut *db).await?;

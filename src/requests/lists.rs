@@ -7,9 +7,10 @@ use sqlx::{Postgres, QueryBuilder};
 use super::summary::{Listed, Summary};
 use crate::access::Actor;
 use crate::app::App;
+use crate::db;
 use crate::error::{Error, Result};
-use crate::values::text::{self, SEARCHED_PER_ROW, given};
-use crate::values::{Kind, Listing, PAGE_SIZE, RequestId, RequestState};
+use crate::values::text::given;
+use crate::values::{Kind, Listing, PAGE_SIZE, RequestId, RequestState, Search};
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -25,109 +26,58 @@ pub struct Filter {
     pub cursor: Option<i64>,
 }
 
-/// Built for the filters in use, so that each combination gets a plan of its own.
-struct Finder<'a> {
-    actor: &'a Actor,
-    filter: &'a Filter,
-    /// The number and the `tsquery` that a search may mean.
-    search: Option<(i64, Option<String>)>,
-    most: i64,
-}
-
-impl Finder<'_> {
-    fn conditions(&self, query: &mut QueryBuilder<Postgres>) {
-        let Self { actor, filter, search, .. } = self;
-        query.push(" (state <> 'draft' OR filed_by = ").push_bind(actor.id).push(")");
-        if let Some(kind) = filter.kind {
+impl Filter {
+    /// Each combination of filters makes its own query, and so gets its own plan.
+    fn push_conditions(&self, query: &mut QueryBuilder<Postgres>, actor: &Actor) {
+        query.push(" AND (state <> 'draft' OR filed_by = ").push_bind(actor.id).push(")");
+        if let Some(kind) = self.kind {
             query.push(" AND kind = ").push_bind(kind);
         }
-        if let Some(state) = filter.state {
+        if let Some(state) = self.state {
             query.push(" AND state = ").push_bind(state);
         }
-        if let Some(share) = given(&filter.share) {
-            query
-                .push(" AND share_id = (SELECT id FROM shares WHERE name = ")
-                .push_bind(share.to_lowercase())
-                .push(")");
+        if let Some(share) = given(&self.share).map(str::to_lowercase) {
+            query.push(" AND share_id = (SELECT id FROM shares WHERE name = ").push_bind(share).push(")");
         }
-        if let Some(group) = given(&filter.group) {
-            query
-                .push(" AND group_id = (SELECT id FROM groups WHERE folded = ")
-                .push_bind(group.to_lowercase())
-                .push(")");
+        if let Some(group) = given(&self.group).map(str::to_lowercase) {
+            query.push(" AND group_id = (SELECT id FROM groups WHERE folded = ").push_bind(group).push(")");
         }
-        if let Some(cursor) = filter.cursor {
-            query.push(" AND id < ").push_bind(cursor);
-        }
-        if let Some((number, words)) = search {
-            // In a subquery, the words are parsed once and not for each row.
-            query
-                .push(" AND (id = ")
-                .push_bind(number)
-                .push(" OR words @@ (SELECT ")
-                .push_bind(words)
-                .push("::text::tsquery))");
-        }
-    }
-
-    fn newest(&self, query: &mut QueryBuilder<Postgres>) {
-        query.push(" ORDER BY id DESC LIMIT ").push(self.most + 1);
     }
 
     /// One short walk down an index for each way in. Joined by OR, they would make one walk down the whole table.
-    fn among_own(&self) -> QueryBuilder<Postgres> {
-        let (mut query, own) = (QueryBuilder::new(""), vec![self.actor.id.0]);
-        let groups = if self.filter.mine { Vec::new() } else { self.actor.group_ids() };
+    fn among_own(&self, actor: &Actor, search: Option<&Search>, most: i64) -> QueryBuilder<Postgres> {
+        let (mut query, own, newest) =
+            (QueryBuilder::new(""), vec![actor.id.0], format!(" ORDER BY id DESC LIMIT {most}"));
+        let groups = if self.mine { Vec::new() } else { actor.group_ids() };
         for (column, values) in [("filed_by", own.clone()), ("owner_id", own), ("group_id", groups)] {
-            query
-                .push(if column == "filed_by" { "" } else { " UNION " })
-                .push("SELECT id FROM unnest(")
-                .push_bind(values);
+            query.push(if column == "filed_by" { "" } else { " UNION " });
+            query.push("SELECT id FROM unnest(").push_bind(values);
+            query.push(format_args!(
+                "::bigint[]) way, LATERAL (SELECT id FROM (SELECT * FROM requests WHERE {column} = way AND id < "
+            ));
             // OFFSET keeps the planner from taking another index for the filters.
-            query.push(format_args!("::bigint[]) way, LATERAL (SELECT id FROM (SELECT * FROM requests WHERE {column} = way ORDER BY id DESC OFFSET 0) own WHERE"));
-            self.conditions(&mut query);
-            self.newest(&mut query);
-            query.push(") newest");
+            query.push_bind(self.cursor.unwrap_or(i64::MAX)).push(" ORDER BY id DESC OFFSET 0) own WHERE true");
+            self.push_conditions(&mut query, actor);
+            db::push_matches(&mut query, search);
+            query.push(&newest).push(") newest");
         }
-        self.newest(&mut query);
-        query
-    }
-
-    fn among_all(&self) -> QueryBuilder<Postgres> {
-        let mut query = QueryBuilder::new("");
-        if self.search.is_none() {
-            self.conditions(query.push("SELECT id FROM requests WHERE"));
-            self.newest(&mut query);
-            return query;
-        }
-        query
-            .push("WITH near AS (SELECT id FROM (SELECT * FROM requests WHERE id < ")
-            .push_bind(self.filter.cursor.unwrap_or(i64::MAX));
-        self.conditions(
-            query.push(format_args!(" ORDER BY id DESC LIMIT {}) newest WHERE", SEARCHED_PER_ROW * self.most)),
-        );
-        self.newest(&mut query);
-        self.conditions(query.push(format_args!(
-            ") TABLE near UNION (SELECT id FROM requests WHERE (SELECT count(*) FROM near) <= {} AND",
-            self.most
-        )));
-        self.newest(query.push(" OFFSET 0)"));
+        query.push(newest);
         query
     }
 }
 
 /// Newest first.
-pub async fn list<T: Listed>(app: &App, actor: &Actor, filter: &Filter, most: i64) -> Result<Listing<T>> {
-    let words = text::search_query(given(&filter.q).unwrap_or_default()).map_err(|why| Error::invalid("q", why))?;
-    let search = given(&filter.q)
-        .map(|text| (text.trim_start_matches('#').parse().unwrap_or(0), words.filter(|_| !text.starts_with('#'))));
-    let (finder, db) = (Finder { actor, filter, search, most }, &mut *app.db.acquire().await?);
-    let mut query = if actor.reads_all() && !filter.mine { finder.among_all() } else { finder.among_own() };
-    let mut ids: Vec<RequestId> = query.build_query_scalar().fetch_all(&mut *db).await?;
-    let has_more = ids.len() as i64 > most;
-    ids.truncate(most as usize);
-    let next = ids.last().filter(|_| has_more).map(RequestId::to_string);
-    Ok(Listing { items: T::load(db, &ids, app.now()).await?, next })
+pub async fn list<T: Listed>(app: &App, actor: &Actor, filter: &Filter, size: i64) -> Result<Listing<T>> {
+    let search = given(&filter.q).map(Search::parse_with_number).transpose().map_err(|why| Error::invalid("q", why))?;
+    let mut query = match actor.reads_all() && !filter.mine {
+        true => db::newest("requests", search.as_ref(), filter.cursor, size + 1, |query| {
+            filter.push_conditions(query, actor)
+        }),
+        false => filter.among_own(actor, search.as_ref(), size + 1),
+    };
+    let db = &mut *app.db.acquire().await?;
+    let ids = Listing::of_size(size, query.build_query_scalar().fetch_all(&mut *db).await?, RequestId::to_string);
+    Ok(Listing { items: T::load(db, &ids.items, app.now()).await?, next: ids.next })
 }
 
 #[derive(Default, Deserialize)]
@@ -156,15 +106,20 @@ pub async fn review<T: Listed>(app: &App, actor: &Actor, filter: &ReviewFilter, 
         serde_json::json!({"office": mandate.office.to_string(), "ids": ids, "logins": logins})
     });
     let rows = sqlx::query!(
-        r#"WITH mandates AS MATERIALIZED (SELECT * FROM jsonb_to_recordset($3) AS m(office text, ids bigint[], logins text[]))
-           SELECT id, count(*) OVER () AS "total!" FROM requests
-           WHERE state IN ('awaiting_supervisor', 'awaiting_admin') AND ends_at > $1
-           AND ($2 OR EXISTS (SELECT FROM mandates WHERE (office = waits_on OR escalated AND office = 'admin' AND state = 'awaiting_admin')
-                              AND NOT ids && ARRAY[filed_by, owner_id, amended_by, (before_amendment ->> 'owner_id')::bigint]
-                              AND NOT coalesce(terms #> '{ask,users}' ?| logins, false)))
-           AND ($4::request_kind IS NULL OR kind = $4)
-           AND ($5::text IS NULL OR group_id IN (SELECT id FROM groups WHERE strpos(folded, $5) > 0))
-           ORDER BY coalesce(starts_at, created_at), id OFFSET $6 LIMIT $7"#,
+        r#"WITH waiting AS NOT MATERIALIZED (
+               SELECT * FROM requests WHERE state IN ('awaiting_supervisor', 'awaiting_admin') AND ends_at > $1),
+           theirs AS (
+               SELECT id, kind, group_id, coalesce(starts_at, created_at) AS needed_at FROM waiting WHERE $2
+               UNION SELECT id, kind, group_id, coalesce(starts_at, created_at)
+               FROM jsonb_to_recordset($3) AS m(office text, ids bigint[], logins text[]), LATERAL (
+                   SELECT * FROM waiting WHERE waits_on = office
+                   UNION ALL SELECT * FROM waiting WHERE office = 'admin' AND escalated AND state = 'awaiting_admin' OFFSET 0) r
+               WHERE NOT ids && ARRAY[filed_by, owner_id, amended_by, (before_amendment ->> 'owner_id')::bigint]
+                   AND NOT coalesce(terms #> '{ask,users}' ?| logins, false))
+           SELECT id AS "id!: RequestId", count(*) OVER () AS "total!" FROM theirs
+           WHERE ($4::request_kind IS NULL OR kind = $4)
+               AND ($5::text IS NULL OR strpos((SELECT folded FROM groups WHERE id = group_id), $5) > 0)
+           ORDER BY needed_at, id OFFSET $6 LIMIT $7"#,
         app.now(),
         !actor.may_write(),
         serde_json::Value::from_iter(mandates),

@@ -9,7 +9,7 @@ use super::examine::Examined;
 use crate::access::Actor;
 use crate::app::App;
 use crate::error::Result;
-use crate::values::{RequestId, RequestState, text};
+use crate::values::{RequestId, RequestState, searchable};
 
 /// Input that is fit to store: as a draft unless it is `examined`.
 pub struct Checked {
@@ -34,7 +34,7 @@ pub async fn store(
     let answers = examined.map_or(&[][..], |examined| &examined.answers);
     let texts = [&title, kind.word(), &share.name, &owner.login, &owner.name, &checked.reason];
     let words =
-        text::words(&texts.into_iter().chain(answers.iter().map(|answer| &*answer.text)).collect::<Vec<_>>().join(" "));
+        searchable(&texts.into_iter().chain(answers.iter().map(|answer| &*answer.text)).collect::<Vec<_>>().join(" "));
     let offices = examined.map_or(&[][..], |examined| &examined.offices);
     let state = examined.map_or(RequestState::Draft, |_| {
         offices.first().map_or(RequestState::AwaitingAdmin, |office| office.awaited())

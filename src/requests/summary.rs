@@ -28,17 +28,24 @@ pub struct Summary {
 }
 
 impl Summary {
-    /// Its state in words, naming who is awaited.
     pub fn standing(&self) -> &'static str {
-        match self.waits_on {
-            Some(Office::ItAdmin(_)) => "Awaiting IT admin",
-            Some(Office::Committee(_)) => "Awaiting committee",
-            _ => self.state.label(),
-        }
+        standing(self.state, self.waits_on.as_ref())
+    }
+}
+
+/// A state in words, naming who is awaited.
+fn standing(state: RequestState, waits_on: Option<&Office>) -> &'static str {
+    match waits_on {
+        Some(Office::ItAdmin(_)) => "Awaiting IT admin",
+        Some(Office::Committee(_)) => "Awaiting committee",
+        _ => state.label(),
     }
 }
 
 impl Request {
+    pub fn standing(&self) -> &'static str {
+        standing(self.state, self.waits_on())
+    }
     pub fn summary(&self) -> Summary {
         let grant = self.grant.as_ref();
         Summary {

@@ -34,6 +34,15 @@ pub struct Facts {
     pub tracked: Vec<Resource>,
 }
 
+impl Facts {
+    /// Berth never manages these people's membership or limits: an Operator could delete them all.
+    pub fn protects(&self, login: &Name, people: &BTreeMap<Name, Person>) -> bool {
+        *login == Name::root()
+            || self.service_logins.contains(login)
+            || people.get(login).is_some_and(|person| person.privileged)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Topic {
     pub heading: String,

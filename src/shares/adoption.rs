@@ -1,6 +1,6 @@
 //! Taking over a cluster's accounts as they are. Each becomes a group with one share, and the scheduler gets no write.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -11,8 +11,8 @@ use crate::access::Actor;
 use crate::app::App;
 use crate::audit::Entry;
 use crate::error::{Error, Result};
-use crate::grants;
-use crate::scheduler::{Account, Accounts};
+use crate::grants::{self, seen};
+use crate::scheduler::Account;
 use crate::values::text::{self, count, list};
 use crate::values::{Amounts, AmountsInput, Name, Resource};
 
@@ -93,36 +93,33 @@ fn offer(name: &Name, account: &Account, taken: &HashSet<Name>) -> Offer {
     }
 }
 
-async fn load_offers(db: &mut PgConnection, cluster: &str) -> Result<(Vec<Offer>, Accounts)> {
+async fn load_offers(db: &mut PgConnection, cluster: &str) -> Result<Vec<Offer>> {
+    if !seen::is_read(&mut *db, cluster).await? {
+        return Err(Error::conflict(format!("Berth has not been able to read the accounts of {cluster} yet.")));
+    }
     let known = sqlx::query!(
-        r#"SELECT EXISTS (SELECT FROM seen_people WHERE cluster = $1) AS "is_read!",
-                  ARRAY(SELECT account FROM shares WHERE cluster = $1) AS "accounts!: Vec<Name>",
+        r#"SELECT ARRAY(SELECT carrier FROM seen_carriers WHERE cluster = $1 AND carrier <> 'root'
+                        EXCEPT SELECT account FROM shares WHERE cluster = $1) AS "free!",
                   ARRAY(SELECT login FROM users u WHERE login <> cluster_login AND NOT EXISTS (SELECT FROM users WHERE cluster_login = u.login)) AS "taken!: Vec<Name>""#,
         cluster
     );
     let known = known.fetch_one(&mut *db).await?;
-    if !known.is_read {
-        return Err(Error::conflict(format!("Berth has not been able to read the accounts of {cluster} yet.")));
-    }
-    let seen = grants::load_carriers(db, cluster, &known.accounts).await?;
-    let [managed, taken] =
-        [known.accounts, known.taken].map(|names| names.into_iter().chain([Name::root()]).collect::<HashSet<_>>());
-    let free = seen
-        .accounts
-        .iter()
-        .filter(|(name, _)| !managed.contains(*name) && Name::identifier(name).as_ref() == Ok(name));
+    let seen = seen::carriers(db, cluster, &known.free, None).await?;
+    let taken = known.taken.into_iter().chain([Name::root()]).collect();
+    let free = known.free.iter().filter_map(|name| seen.accounts.get_key_value(&**name));
+    let free = free.filter(|(name, _)| Name::identifier(name).as_ref() == Ok(name));
     // Each account after its parent.
     let in_tree_order = free.sorted_by_cached_key(|(name, _)| {
         seen.chain(name).map(|(name, _)| name).collect_vec().into_iter().rev().collect_vec()
     });
-    Ok((in_tree_order.map(|(name, account)| offer(name, account, &taken)).collect(), seen))
+    Ok(in_tree_order.map(|(name, account)| offer(name, account, &taken)).collect())
 }
 
 pub async fn offers(app: &App, actor: &Actor, cluster: &str) -> Result<Vec<Offer>> {
     actor.require_admin()?;
     app.cluster(cluster).ok_or(Error::NotFound)?;
     grants::Lane::Accounts.refresh(app).await?;
-    Ok(load_offers(&mut *app.db.acquire().await?, cluster).await?.0)
+    load_offers(&mut *app.db.acquire().await?, cluster).await
 }
 
 /// All or nothing. Nobody is mailed: the new people get in by asking for a password link.
@@ -130,7 +127,7 @@ pub async fn adopt(app: &App, actor: &Actor, cluster: &str, adoption: &Adoption)
     actor.require_admin()?;
     app.cluster(cluster).ok_or(Error::NotFound)?;
     let mut tx = grants::change_members(app).await?;
-    let (mut offers, seen) = load_offers(&mut tx, cluster).await?;
+    let mut offers = load_offers(&mut tx, cluster).await?;
     let chosen: BTreeSet<String> = adoption.accounts.iter().map(|account| account.trim().to_lowercase()).collect();
     offers.retain(|offer| chosen.contains(&*offer.account));
     if let Some(gone) = chosen.iter().find(|name| !offers.iter().any(|offer| *offer.account == ***name)) {
@@ -167,8 +164,6 @@ pub async fn adopt(app: &App, actor: &Actor, cluster: &str, adoption: &Adoption)
     .execute(&mut *tx)
     .await?;
 
-    let parents: HashMap<&Name, &Name> =
-        seen.accounts.iter().filter_map(|(name, account)| Some((name, account.parent.as_ref()?))).collect();
     let rows = offers.iter().map(|offer| {
         json!({"account": offer.account, "ceiling": offer.ceiling, "per_member": offer.per_member, "fair_share": offer.fair_share, "members": offer.members})
     });
@@ -192,11 +187,10 @@ pub async fn adopt(app: &App, actor: &Actor, cluster: &str, adoption: &Adoption)
     .execute(&mut *tx)
     .await?;
     sqlx::query!(
-        "UPDATE shares s SET parent_id = p.id FROM shares p
-         WHERE s.cluster = $1 AND s.parent_id IS NULL AND (p.cluster, p.carrier) = ($1, $2::jsonb ->> s.carrier)
+        "UPDATE shares s SET parent_id = p.id FROM seen_carriers a JOIN shares p ON (p.cluster, p.carrier) = (a.cluster, a.parent)
+         WHERE s.cluster = $1 AND s.parent_id IS NULL AND (a.cluster, a.carrier) = ($1, s.carrier)
          AND (s.adopting OR p.adopting) AND s.priority_factor IS NULL",
         cluster,
-        json!(parents),
     )
     .execute(&mut *tx)
     .await?;

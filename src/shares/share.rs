@@ -10,7 +10,7 @@ use crate::grants::chain::{Chain, Limits, Whose};
 use crate::grants::control::{self, Difference};
 use crate::scheduler::AccountLimits;
 use crate::values::{
-    AmountSet, Amounts, Budget, Carrier, GroupId, Hours, Listing, Name, PAGE_SIZE, ShareId, Time, UserId,
+    AmountSet, Amounts, Budget, Carrier, GroupId, Hours, Listing, MOST_CHOICES, Name, PAGE_SIZE, ShareId, Time, UserId,
 };
 
 pub struct Share {
@@ -78,7 +78,7 @@ pub enum Among<'a> {
 
 /// By name.
 pub async fn list(app: &App, actor: &Actor, among: Among<'_>) -> Result<Listing<Share>> {
-    let db = &mut *app.db.acquire().await?;
+    let (db, is_paged) = (&mut *app.db.acquire().await?, matches!(among, Among::All { .. }));
     let names = match among {
         Among::All { search, cursor } => {
             let names = sqlx::query_scalar!(
@@ -109,7 +109,8 @@ pub async fn list(app: &App, actor: &Actor, among: Among<'_>) -> Result<Listing<
         }
     };
     let names: Vec<&str> = names.iter().map(|name| &**name).collect();
-    Ok(Listing::new(load(db, &names).await?, |share| share.name.to_string()))
+    let shares = load(db, &names).await?;
+    Ok(if is_paged { Listing::new(shares, |share| share.name.to_string()) } else { Listing::whole(shares) })
 }
 
 async fn load(db: &mut PgConnection, names: &[&str]) -> Result<Vec<Share>> {
@@ -189,7 +190,7 @@ pub async fn exist(app: &App) -> Result<bool> {
     Ok(sqlx::query!("SELECT FROM shares LIMIT 1").fetch_optional(&app.db).await?.is_some())
 }
 
-/// What the form for a share can offer.
+/// What the form for a share can offer. An admin's lists are cut short after [`MOST_CHOICES`].
 pub struct FormOptions {
     pub groups: Vec<String>,
     pub shares: Vec<Name>,
@@ -200,14 +201,16 @@ pub struct FormOptions {
 pub async fn form_options(app: &App, actor: &Actor) -> Result<FormOptions> {
     let options = sqlx::query_as!(
         FormOptions,
-        r#"SELECT CASE WHEN $1 THEN ARRAY(SELECT name FROM groups ORDER BY folded)
+        r#"SELECT CASE WHEN $1 THEN ARRAY(SELECT name FROM groups ORDER BY folded LIMIT $3)
                        ELSE ARRAY(SELECT name FROM groups WHERE id = ANY($2) ORDER BY folded) END AS "groups!",
-                  CASE WHEN $1 THEN ARRAY(SELECT name FROM shares WHERE qos IS NULL ORDER BY name)
+                  CASE WHEN $1 THEN ARRAY(SELECT name FROM shares WHERE qos IS NULL ORDER BY name LIMIT $3)
                        ELSE ARRAY(SELECT name FROM shares WHERE qos IS NULL AND group_id = ANY($2) ORDER BY name) END AS "shares!: Vec<Name>",
                   ARRAY(SELECT DISTINCT split_part(key, 'gpu_types.', 2) FROM nodes, jsonb_object_keys(hardware) key
                         WHERE starts_with(key, 'gpu_types.') ORDER BY 1) AS "gpu_types!: Vec<Name>""#,
         actor.reads_all(),
         &actor.group_ids(),
+        // The form leaves out the share that it is for.
+        MOST_CHOICES + 2,
     );
     Ok(options.fetch_one(&app.db).await?)
 }

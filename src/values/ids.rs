@@ -74,25 +74,3 @@ impl JobId {
         }
     }
 }
-
-pub const PAGE_SIZE: i64 = 50;
-
-/// One page of a list. `next` is the cursor that fetches the following one.
-#[derive(Serialize)]
-pub struct Listing<T> {
-    pub items: Vec<T>,
-    pub next: Option<String>,
-}
-
-impl<T> Listing<T> {
-    /// `items` holds up to `PAGE_SIZE + 1` rows; the extra one only shows that there are more.
-    pub fn new(mut items: Vec<T>, cursor: impl Fn(&T) -> String) -> Self {
-        let more = items.len() > PAGE_SIZE as usize;
-        items.truncate(PAGE_SIZE as usize);
-        Self { next: items.last().filter(|_| more).map(cursor), items }
-    }
-
-    pub fn map<U>(self, convert: impl FnMut(T) -> U) -> Listing<U> {
-        Listing { items: self.items.into_iter().map(convert).collect(), next: self.next }
-    }
-}

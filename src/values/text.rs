@@ -4,9 +4,6 @@ use itertools::Itertools;
 use unicode_normalization::UnicodeNormalization;
 
 pub const MAX_PARAGRAPHS: usize = 10_000;
-const MOST_SEARCH_WORDS: usize = 20;
-/// For each row that it wants, a search reads this many of the newest before it turns to the index, which is slow for a common word.
-pub const SEARCHED_PER_ROW: i64 = 60;
 const MAX_LINE: usize = 120;
 
 /// A reason, note or comment. May be empty.
@@ -33,21 +30,6 @@ fn bounded(text: String, most: usize) -> Result<String, String> {
             Err(format!("Shorten this to {} characters. It has {}.", grouped(most as u64), grouped(length as u64)))
         }
         _ => Ok(text),
-    }
-}
-
-/// The distinct lower-case words of a text, as search stores and looks them up.
-pub fn words(text: &str) -> Vec<String> {
-    let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    words.map(|word| word.to_lowercase().chars().take(40).collect()).unique().collect()
-}
-
-/// A `tsquery` in which each word has to start one of the stored [`words`]. `None` if there are no words.
-pub fn search_query(text: &str) -> Result<Option<String>, String> {
-    match &words(text)[..] {
-        [] => Ok(None),
-        words if words.len() > MOST_SEARCH_WORDS => Err(format!("Search for at most {MOST_SEARCH_WORDS} words.")),
-        words => Ok(Some(words.iter().map(|word| format!("'{word}':*")).join(" & "))),
     }
 }
 

@@ -1,5 +1,8 @@
 //! Instants and windows: read in a zone, kept in UTC, shown with their zone.
 
+use std::sync::LazyLock;
+
+use chrono::format::{Item, StrftimeItems};
 use chrono::{
     DateTime, Datelike, LocalResult, NaiveDate, NaiveDateTime, NaiveTime, SubsecRound, TimeDelta, TimeZone, Timelike,
     Utc,
@@ -161,7 +164,9 @@ pub fn exact(time: Time) -> String {
 
 /// "Tue 5 Jan 2027, 14:00 CET".
 pub fn show(time: Time, zone: Tz) -> String {
-    time.with_timezone(&zone).format("%a %-d %b %Y, %H:%M %Z").to_string()
+    // A list shows one in each row.
+    static FORMAT: LazyLock<Vec<Item>> = LazyLock::new(|| StrftimeItems::new("%a %-d %b %Y, %H:%M %Z").collect());
+    time.with_timezone(&zone).format_with_items(FORMAT.iter()).to_string()
 }
 
 /// Like `show`, but midnight belongs to the day that it ends: "Tue 5 Jan 2027, 24:00 CET".

@@ -7,7 +7,7 @@ use askama::filters::HtmlSafe;
 use chrono_tz::Tz;
 
 use super::form::Form;
-use crate::values::{Problem, time};
+use crate::values::{MOST_CHOICES, Problem, time};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Control {
@@ -59,6 +59,7 @@ pub struct Field<'a> {
     /// Further HTML attributes, written in a template and never from input.
     attributes: &'static str,
     choices: Vec<Choice>,
+    is_for_a_name: bool,
 }
 
 impl HtmlSafe for Field<'_> {}
@@ -73,6 +74,7 @@ impl Form {
             control,
             attributes: "",
             choices: Vec::new(),
+            is_for_a_name: false,
         }
     }
 
@@ -112,6 +114,14 @@ impl Form {
 
     pub fn select(&self, name: impl Display, label: impl Display, choices: impl AsRef<[Choice]>) -> Field<'_> {
         self.field(name, label, Control::Select).offering(choices.as_ref())
+    }
+
+    /// A list to choose from or, where that would be too long, a field for the name. An empty value is no name.
+    pub fn pick(&self, name: impl Display, label: impl Display, choices: impl AsRef<[Choice]>) -> Field<'_> {
+        match choices.as_ref().iter().filter(|choice| !choice.value.is_empty()).count() > MOST_CHOICES as usize {
+            true => Field { is_for_a_name: true, ..self.input(name, label) },
+            false => self.select(name, label, choices),
+        }
     }
 
     pub fn radios(&self, name: impl Display, label: impl Display, choices: impl AsRef<[Choice]>) -> Field<'_> {

@@ -13,7 +13,7 @@ use super::session::Visit;
 use crate::app::App;
 use crate::reports::{self, Cell, Report, ReportFilter, Table, Topic};
 
-const MOST_ROWS: usize = 200;
+const MOST_ROWS: usize = 100;
 const MOST_BARS: usize = 18;
 
 pub fn routes() -> Router<App> {

@@ -149,7 +149,7 @@ async fn memberships(
 ) -> Result<Vec<Membership>> {
     let rows = sqlx::query!(
         r#"SELECT carrier, members -> $2 AS "seats!: Json<Vec<Seat>>", limits,
-                  carrier IS NOT DISTINCT FROM (SELECT people -> $2 ->> 'default_account' FROM seen_people WHERE cluster = $1) AS "is_default!"
+                  carrier IS NOT DISTINCT FROM (SELECT person ->> 'default_account' FROM seen_people WHERE cluster = $1 AND login = $2) AS "is_default!"
            FROM seen_carriers WHERE cluster = $1 AND members ? $2 AND (carrier <> 'root' OR NOT members -> $2 -> 0 ? 'is_person_wide') ORDER BY 4 DESC, 1 LIMIT 50"#,
         cluster,
         login,

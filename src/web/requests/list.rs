@@ -72,7 +72,7 @@ pub async fn export(
 async fn list(visit: Visit, form: Form) -> Reply {
     let (found, form) = match requests::list(&visit.app, &visit.actor, &filter(&form), ROWS).await {
         Ok(found) => (found, form),
-        Err(error) => (Listing { items: Vec::new(), next: None }, form.refused(error)?),
+        Err(error) => (Listing::whole(Vec::new()), form.refused(error)?),
     };
     let is_filtered = ["q", "kind", "state", "share", "mine"].iter().any(|name| form.given(name).is_some());
     form.page("Requests", List { actor: &visit.actor, form: &form, times: visit.times(), found, is_filtered })

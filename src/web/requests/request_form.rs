@@ -12,7 +12,7 @@ use crate::people::secrets;
 use crate::policy::{AnswerType, Question};
 use crate::requests::attachments::{self, Attachment};
 use crate::requests::{self, FormOptions, Request};
-use crate::values::{Action, Amounts, Kind, RequestState, Scope};
+use crate::values::{Action, Amounts, Kind, RequestState, Scope, text};
 use crate::web::field::{Choice, Field};
 use crate::web::form::Form;
 use crate::web::frame::Reply;
@@ -50,7 +50,7 @@ pub async fn show(visit: Visit, kind: Kind, editing: Option<&Request>, mut form:
         form.choice("allocation").unwrap_or(if options.shares.is_empty() { Action::New } else { Action::Change });
     let action = (kind == Kind::Allocation).then_some(action);
     for name in ["allocation", "shown_allocation"] {
-        form.set(name, action.map(crate::values::text::word).unwrap_or_default());
+        form.set(name, action.map(text::word).unwrap_or_default());
     }
     if action == Some(Action::New) {
         form.remove("shown_share");
@@ -63,6 +63,10 @@ pub async fn show(visit: Visit, kind: Kind, editing: Option<&Request>, mut form:
             .filter(|request| request.grant.is_some())
             .map(|request| &request.share.name)
             .or(options.share.as_ref());
+        let unknown = form.given("share").filter(|typed| share.is_some_and(|share| !share.eq_ignore_ascii_case(typed)));
+        if let Some(typed) = unknown.filter(|_| !form.faults("share")) {
+            form.problems.add("share", format!("You have no share called {}.", text::excerpt(&typed, 64)));
+        }
         ["share", "shown_share"].into_iter().for_each(|name| form.set(name, share.map_or("", |share| share)));
     }
     form.set_default("key", Some(secrets::random()));
