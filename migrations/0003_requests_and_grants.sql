@@ -148,7 +148,8 @@ CREATE TABLE bookings (
     lost          text[] NOT NULL,
     loss_is_news  boolean NOT NULL DEFAULT false,
     idle_since    timestamptz,
-    idle_warned   boolean NOT NULL DEFAULT false,
+    -- The time that its holders have been told that the idle nodes go back.
+    idle_until    timestamptz,
     -- The hours of its jobs, counted as `budget_use` is.
     settled       jsonb NOT NULL DEFAULT '{}',
     settled_until timestamptz NOT NULL,

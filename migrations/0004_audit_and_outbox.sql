@@ -36,6 +36,9 @@ CREATE TABLE outbox (
     sent_at    timestamptz
 );
 CREATE INDEX ON outbox (due_at) WHERE sent_at IS NULL;
+CREATE INDEX ON outbox (id) WHERE sent_at IS NOT NULL;
+CREATE INDEX ON outbox (id) WHERE error IS NOT NULL;
+CREATE INDEX ON outbox (created_at);
 
 -- Those in the settings of the portal that started last.
 CREATE TABLE webhooks (name text PRIMARY KEY);

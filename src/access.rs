@@ -151,6 +151,12 @@ impl Actor {
         self.groups.iter().map(|(id, _)| id.0).collect()
     }
 
+    /// A read-only token acts only in a call that is harmless.
+    pub fn for_call(self, is_harmless: bool) -> Result<Self> {
+        require(is_harmless || self.token.is_some_and(|token| !token.read_only), "This token may only read.")?;
+        Ok(self)
+    }
+
     pub fn require_admin(&self) -> Result<()> {
         require(self.is_admin(), "Only a site admin can do this.")
     }

@@ -1,6 +1,6 @@
 //! What every operation works with: the database, the clock, the settings and the clusters.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use anyhow::Context;
 use chrono_tz::Tz;
@@ -9,6 +9,7 @@ use sqlx::PgPool;
 use crate::clock::Clock;
 use crate::config::{ClusterSettings, Config};
 use crate::error::{Error, Result};
+use crate::occupancy::Occupancy;
 use crate::scheduler::{Abilities, Scheduler};
 use crate::values::Time;
 
@@ -26,8 +27,11 @@ pub struct App {
 pub struct Cluster {
     pub settings: ClusterSettings,
     pub scheduler: Arc<dyn Scheduler>,
-    pub occupancy: crate::capacity::Cache,
+    /// The last that was loaded, with its version.
+    pub occupancy: Arc<Mutex<Option<Versioned>>>,
 }
+
+type Versioned = (String, Arc<Occupancy>);
 
 impl App {
     /// `connect` gives the adapter for each configured cluster.
@@ -82,6 +86,11 @@ impl App {
     pub fn require_cluster(&self, name: &str) -> Result<&Cluster> {
         self.cluster(name)
             .ok_or_else(|| Error::conflict(format!("The cluster {name} is no longer in Berth's settings.")))
+    }
+
+    /// For a cluster that an address names.
+    pub fn find_cluster(&self, name: &str) -> Result<&Cluster> {
+        self.cluster(name).ok_or(Error::NotFound)
     }
 
     /// A cluster that has left the settings is taken to have had them all.

@@ -153,7 +153,7 @@ async fn tools(app: &App, cluster: &Cluster, report: &mut Report) -> Option<(Fac
             scheduler.jobs(None)
         )?;
         scheduler.boost_points(&[Name::root()]).await?;
-        if facts.flaws.iter().all(|flaw| flaw.spoils != Lever::Hours) {
+        if !facts.spoils(Lever::Hours) {
             scheduler.runs(Window { starts_at: now - chrono::TimeDelta::minutes(1), ends_at: now }).await?;
         }
         Ok::<_, crate::scheduler::Refusal>((facts, seen, nodes.len() as u64))

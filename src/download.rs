@@ -9,10 +9,10 @@ use crate::app::App;
 use crate::error::Result;
 use crate::export::{self, List};
 use crate::requests::Filter;
-use crate::values::text::word;
+use crate::values::text::{encode, word};
 
 fn named(name: &str, media_type: &'static str, body: Body) -> Response {
-    let name = askama::filters::urlencode_strict(name).map_or_else(|never| match never {}, |name| name.to_string());
+    let name = encode(name);
     (
         [
             (header::CONTENT_TYPE, media_type.into()),

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::grants::{control, tasks};
 use crate::people::groups;
 use crate::requests::{self, Filter, Request, ReviewFilter};
-use crate::shares::{self, Among};
+use crate::shares::{self, Selection};
 use crate::values::text::{self, word};
 use crate::values::{Listing, PAGE_SIZE, Time, time};
 use crate::{audit, roster};
@@ -98,7 +98,7 @@ async fn page(app: &App, actor: &Actor, list: List, filter: &Filter, cursor: &st
         List::Groups => groups::list(app, actor, search, cursor)
             .await?
             .map(|group| vec![group.name, group.members.to_string(), group.supervisors.join(", ")]),
-        List::Shares => shares::list(app, actor, Among::All { search, cursor }).await?.map(|share| {
+        List::Shares => shares::list(app, actor, Selection::All { search, cursor }).await?.map(|share| {
             vec![
                 share.name.to_string(),
                 share.group,

@@ -7,6 +7,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
+use crate::access::Actor;
 use crate::app::App;
 use crate::error::Result;
 
@@ -42,7 +43,11 @@ impl Durations {
     }
 }
 
-pub async fn render(app: &App, durations: &Durations) -> Result<String> {
+/// For an admin or an auditor, unless the site has made it public.
+pub async fn render(app: &App, actor: Result<Actor>, durations: &Durations) -> Result<String> {
+    if !app.config.site.public_metrics {
+        actor?.require_reads_all()?;
+    }
     let clusters: Vec<&str> = app.clusters.iter().map(|cluster| cluster.name()).collect();
     let readable: Vec<&str> =
         app.clusters.iter().filter(|cluster| cluster.settings.is_readable()).map(|cluster| cluster.name()).collect();

@@ -1,8 +1,10 @@
-//! How much of the memory the files that are being sent may take together.
+//! How much memory a body may take, and the files that are being sent together.
 
 use axum::http::{HeaderMap, header};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
+/// For a form or an API call. A file has a limit of its own.
+pub const MAX_BODY_BYTES: usize = 1 << 20;
 /// Two full attachments. Each takes about four times its size on its way to the database.
 const MEBIBYTES: u32 = 44;
 

@@ -1,12 +1,15 @@
 //! The background work of a running portal.
 
+use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use tokio::task::JoinSet;
 
 use crate::app::App;
 use crate::notify::{Sender, webhooks};
-use crate::{grants, people, requests};
+use crate::{conduct, grants, notify, people, requests, shares};
 
 const HOUSEKEEPING_INTERVAL: Duration = Duration::from_secs(5);
 const RESTART_PAUSE: Duration = Duration::from_secs(1);
@@ -16,54 +19,60 @@ pub async fn start(app: &App) -> anyhow::Result<JoinSet<()>> {
     let mut workers = JoinSet::new();
     webhooks::register(app).await?;
     for webhook in &app.config.webhooks {
-        let (app, webhook) = (app.clone(), webhook.clone());
-        workers.spawn(async move {
-            loop {
-                pause_after("webhook", webhooks::run(&app, &webhook).await, RESTART_PAUSE).await;
-            }
-        });
+        let own = (app.clone(), webhook.clone());
+        workers
+            .spawn(repeat("webhook".into(), RESTART_PAUSE, own, |(app, webhook)| webhooks::run(app, webhook).boxed()));
     }
     for cluster in app.clusters.iter() {
-        let (app, cluster) = (app.clone(), cluster.clone());
-        workers.spawn(async move {
-            loop {
-                pause_after(cluster.name(), grants::run(&app, &cluster).await, RESTART_PAUSE).await;
-            }
-        });
+        let (name, own) = (cluster.name().into(), (app.clone(), cluster.clone()));
+        workers.spawn(repeat(name, RESTART_PAUSE, own, |(app, cluster)| grants::run(app, cluster).boxed()));
     }
     if let Some(mail) = &app.config.mail {
-        let sender = Sender::new(app, mail)?;
-        workers.spawn(async move {
-            loop {
-                pause_after("mail", sender.run().await, RESTART_PAUSE).await;
-            }
-        });
+        workers.spawn(repeat("mail".into(), RESTART_PAUSE, Sender::new(app, mail)?, |sender| sender.run().boxed()));
     }
-    let app = app.clone();
-    workers.spawn(async move {
-        loop {
-            pause_after("housekeeping", housekeeping(&app).await, HOUSEKEEPING_INTERVAL).await;
-        }
-    });
+    workers.spawn(repeat("housekeeping".into(), HOUSEKEEPING_INTERVAL, app.clone(), |app| housekeeping(app).boxed()));
     Ok(workers)
 }
 
-/// What the passing of time alone brings about.
+/// What the passing of time alone brings about. A chore that fails holds up no other.
 pub async fn housekeeping(app: &App) -> anyhow::Result<()> {
-    requests::lapse_overdue(app).await?;
-    requests::nudge_approvers(app).await?;
-    requests::send_digests(app).await?;
-    requests::tell_of_lost_nodes(app).await?;
-    requests::attachments::purge_unused(app).await?;
-    crate::shares::keep_up(app).await?;
-    crate::conduct::close_ended(app).await?;
-    grants::remind(app).await?;
-    Ok(people::secrets::purge_expired(app).await?)
+    let outcomes = [
+        requests::lapse_overdue(app).await,
+        requests::nudge_approvers(app).await,
+        requests::send_digests(app).await,
+        requests::tell_of_all_losses(app).await,
+        requests::attachments::purge_unused(app).await,
+        shares::keep_up(app).await,
+        conduct::close_ended(app).await,
+        grants::remind(app).await,
+        people::secrets::purge_expired(app).await,
+        notify::purge_old(&app.db, app.now()).await,
+    ];
+    Ok(outcomes.into_iter().collect::<Result<(), _>>()?)
 }
 
-async fn pause_after(worker: &str, outcome: anyhow::Result<()>, pause: Duration) {
-    if let Err(error) = outcome {
-        tracing::error!(worker, "{error:#}");
+/// For ever, whether `work` ends, fails or panics.
+async fn repeat<T>(worker: String, pause: Duration, own: T, work: fn(&T) -> BoxFuture<'_, anyhow::Result<()>>) {
+    loop {
+        match AssertUnwindSafe(work(&own)).catch_unwind().await {
+            Ok(Ok(())) => {}
+            Ok(Err(error)) => tracing::error!(worker, "{error:#}"),
+            Err(_) => tracing::error!(worker, "panicked, and starts again"),
+        }
+        tokio::time::sleep(pause).await;
     }
-    tokio::time::sleep(pause).await;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_worker_that_panics_starts_again() {
+        let (starts, mut started) = tokio::sync::mpsc::unbounded_channel();
+        tokio::spawn(repeat("test".into(), Duration::ZERO, starts, |starts| {
+            async { panic!("after {:?}", starts.send(())) }.boxed()
+        }));
+        assert_eq!([started.recv().await, started.recv().await], [Some(()); 2]);
+    }
 }

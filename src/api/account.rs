@@ -38,6 +38,7 @@ async fn change(Caller { app, actor }: Caller, body: Body) -> Result<StatusCode>
 async fn change_password(Caller { app, actor }: Caller, mut body: Body) -> Result<StatusCode> {
     let (current, new): (String, String) = (body.require("current_password")?, body.require("password")?);
     body.finish()?;
+    // The new sign-in is for a browser, and this caller has a token.
     sign_in::sign_out(&app, &sign_in::change_password(&app, &actor, &current, &new).await?).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -58,7 +58,7 @@ async fn earliest(
     Query(wanted): Query<Wanted>,
 ) -> Result<Json<Slot>> {
     let Wanted { share, partition, nodes, gpus, cores, node_type, node_names, whole_cluster, hours, after } = wanted;
-    app.cluster(&name).ok_or(Error::NotFound)?;
+    app.find_cluster(&name)?;
     let input = RequestInput {
         cluster: Some(name),
         share,

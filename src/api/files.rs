@@ -14,7 +14,7 @@ use super::{Caller, Result};
 use crate::app::App;
 use crate::error::Error;
 use crate::export::List;
-use crate::requests::{self, Filter, attachments};
+use crate::requests::{Filter, attachments};
 use crate::values::{Listing, RequestId};
 use crate::{download, roster};
 
@@ -56,9 +56,7 @@ async fn attach(
     Query(named): Query<Named>,
     file: File,
 ) -> Result<(StatusCode, Json<Value>)> {
-    requests::get(&app, &actor, id).await?;
-    let upload = attachments::upload(&app, &actor, &named.name, &file.content).await?;
-    attachments::add(&app, &actor, id, &[upload]).await?;
+    let upload = attachments::add(&app, &actor, id, &named.name, &file.content).await?;
     Ok((StatusCode::CREATED, Json(json!({"id": upload}))))
 }
 
@@ -66,7 +64,7 @@ async fn list(
     Caller { app, actor }: Caller,
     Path(id): Path<RequestId>,
 ) -> Result<Json<Listing<attachments::Attachment>>> {
-    Ok(Json(Listing::whole(requests::view(&app, &actor, id).await?.attachments)))
+    Ok(Json(Listing::whole(attachments::of(&app, &actor, id).await?)))
 }
 
 async fn read(Caller { app, actor }: Caller, Path((id, file)): Path<(RequestId, i64)>) -> Result<Response> {

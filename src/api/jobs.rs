@@ -11,8 +11,9 @@ use super::body::{Body, Query};
 use super::{Caller, Result, Search};
 use crate::app::{App, Cluster};
 use crate::error::Error;
-use crate::jobs::evidence::{self, Efficiency};
-use crate::jobs::{self, Overview, Queued, Whose, check, orders};
+use crate::jobs::Overview;
+use crate::queue::evidence::{self, Efficiency};
+use crate::queue::{self, Queued, Whose, check, orders};
 use crate::values::{AmountsInput, OrderId};
 
 pub fn routes() -> Router<App> {
@@ -26,7 +27,7 @@ pub fn routes() -> Router<App> {
 }
 
 fn cluster<'a>(app: &'a App, name: &str) -> Result<&'a Cluster> {
-    Ok(app.cluster(name).ok_or(Error::NotFound)?)
+    Ok(app.find_cluster(name)?)
 }
 
 fn shown(overview: &Overview, Queued { job, standing, explanation, is_lingering, .. }: &Queued) -> Value {
@@ -54,7 +55,7 @@ async fn list(
     Query(filter): Query<Filter>,
 ) -> Result<Json<Value>> {
     let whose = (filter.whose.unwrap_or(Whose::All), filter.login.as_deref());
-    let found = jobs::list(&app, &actor, cluster(&app, &name)?, whose, filter.cursor).await?;
+    let found = queue::list(&app, &actor, cluster(&app, &name)?, whose, filter.cursor).await?;
     let (overview, jobs) = found.ok_or_else(|| Error::conflict("Berth has not read this cluster's queue."))?;
     let jobs = jobs.map(|queued| shown(&overview, &queued));
     Ok(Json(
@@ -63,7 +64,7 @@ async fn list(
 }
 
 async fn show(Caller { app, actor }: Caller, Path((name, id)): Path<(String, String)>) -> Result<Json<Value>> {
-    let (overview, queued) = jobs::find(&app, &actor, cluster(&app, &name)?, &id).await?;
+    let (overview, queued) = queue::find(&app, &actor, cluster(&app, &name)?, &id).await?;
     Ok(Json(shown(&overview, &queued)))
 }
 

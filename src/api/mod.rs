@@ -25,13 +25,22 @@ use axum::{Extension, Router};
 pub use problem::Problem;
 use serde::Deserialize;
 
-use crate::access::{Actor, require};
+use crate::access::Actor;
 use crate::app::App;
 use crate::error::Error;
 use crate::metrics::{self, Durations};
 use crate::people::secrets::{self, SecretKind};
 
 type Result<T> = std::result::Result<T, Problem>;
+
+const POSTS_THAT_ONLY_READ: [&str; 6] = [
+    "/requests/preview",
+    "/requests/{id}/preview",
+    "/share-preview",
+    "/maintenance/preview",
+    "/maintenance/{id}/preview",
+    "/clusters/{name}/job-check",
+];
 
 pub fn routes() -> Router<App> {
     let routes = [
@@ -67,26 +76,21 @@ impl FromRequestParts<App> for Caller {
         let (_, token) =
             credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).ok_or(Error::Unauthenticated)?;
         let actor = secrets::actor(app, SecretKind::ApiToken, token.trim()).await?;
-        let route = parts.extensions.get::<MatchedPath>().map_or("", MatchedPath::as_str);
-        let only_reads = parts.method.is_safe() || route.ends_with("preview") || route.ends_with("/job-check");
+        let route =
+            parts.extensions.get::<MatchedPath>().map_or("", |path| path.as_str().trim_start_matches("/api/v1"));
+        let only_reads = parts.method.is_safe() || POSTS_THAT_ONLY_READ.contains(&route);
         let revokes_itself = actor
             .token
             .is_some_and(|own| parts.method == Method::DELETE && parts.uri.path() == format!("/tokens/{}", own.id));
-        require(
-            only_reads || revokes_itself || actor.token.is_some_and(|own| !own.read_only),
-            "This token may only read.",
-        )?;
-        Ok(Self { actor, app: app.clone() })
+        Ok(Self { actor: actor.for_call(only_reads || revokes_itself)?, app: app.clone() })
     }
 }
 
-/// For the token of an admin or an auditor, unless the site has made it public.
 pub async fn metrics(State(app): State<App>, Extension(durations): Extension<Durations>, mut parts: Parts) -> Response {
     let text = async {
-        if !app.config.site.public_metrics {
-            Caller::from_request_parts(&mut parts, &app).await?.actor.require_reads_all()?;
-        }
-        Ok::<_, Problem>(([(CONTENT_TYPE, metrics::MEDIA_TYPE)], metrics::render(&app, &durations).await?))
+        let actor =
+            Caller::from_request_parts(&mut parts, &app).await.map(|caller| caller.actor).map_err(|problem| problem.0);
+        Ok::<_, Problem>(([(CONTENT_TYPE, metrics::MEDIA_TYPE)], metrics::render(&app, actor, &durations).await?))
     };
     text.await.into_response()
 }

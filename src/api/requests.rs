@@ -126,7 +126,7 @@ async fn show(Caller { app, actor }: Caller, Path(id): Path<RequestId>) -> Resul
 }
 
 async fn timeline(Caller { app, actor }: Caller, Path(id): Path<RequestId>) -> Result<Json<Listing<Event>>> {
-    Ok(Json(Listing::whole(requests::view(&app, &actor, id).await?.timeline)))
+    Ok(Json(Listing::whole(requests::timeline(&app, &actor, id).await?)))
 }
 
 /// What the request's page shows beside it.
@@ -183,7 +183,7 @@ async fn discard(Caller { app, actor }: Caller, Path(id): Path<RequestId>) -> Re
 async fn comment(Caller { app, actor }: Caller, Path(id): Path<RequestId>, mut body: Body) -> Result<StatusCode> {
     let text: String = body.require("text")?;
     body.finish()?;
-    requests::comment(&app, &actor, id, &text).await?;
+    requests::comment(&app, &actor, id, &text, &[]).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

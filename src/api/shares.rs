@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::body::{Body, Query};
 use super::{Caller, Result, Search};
 use crate::app::App;
-use crate::shares::{self, Among, Member, Share};
+use crate::shares::{self, Member, Selection, Share};
 use crate::values::{AmountsInput, Listing};
 
 pub fn routes() -> Router<App> {
@@ -34,7 +34,7 @@ fn present(share: &Share, members: Option<&[Member]>) -> Value {
 }
 
 async fn list(Caller { app, actor }: Caller, Query(search): Query<Search>) -> Result<Json<Listing<Value>>> {
-    let found = shares::list(&app, &actor, Among::All { search: &search.q, cursor: &search.cursor }).await?;
+    let found = shares::list(&app, &actor, Selection::All { search: &search.q, cursor: &search.cursor }).await?;
     Ok(Json(found.map(|share| present(&share, None))))
 }
 

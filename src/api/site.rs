@@ -15,10 +15,9 @@ use super::body::Query;
 use super::clusters::Before;
 use super::{Caller, Result};
 use crate::app::App;
-use crate::error::Error;
-use crate::grants::{self, control};
+use crate::grants::control;
 use crate::notify::{self, Stored, webhooks};
-use crate::policy::{Approver, Question, Rule};
+use crate::policy::{ApproverRole, Question, Rule};
 use crate::values::{Kind, Listing};
 
 pub fn routes() -> Router<App> {
@@ -40,7 +39,7 @@ async fn description() -> impl IntoResponse {
 
 async fn policy(Caller { app, .. }: Caller) -> Json<Value> {
     let policy = &app.config.policy;
-    let approvers = Kind::ALL.map(|kind| (kind.word(), Approver::chain_in_words(&Approver::defaults(kind))));
+    let approvers = Kind::ALL.map(|kind| (kind.word(), ApproverRole::chain_in_words(&ApproverRole::defaults(kind))));
     let rule = |rule: &Rule| json!({"when": rule.when.in_words(), "then": rule.outcomes_in_words()});
     let question = |one: &Question| {
         let required_when = one.required_when.as_ref().map(|when| when.in_words());
@@ -53,9 +52,9 @@ async fn policy(Caller { app, .. }: Caller) -> Json<Value> {
 }
 
 async fn priority(Caller { app, .. }: Caller, Path(name): Path<String>) -> Result<Json<Value>> {
-    let cluster = app.cluster(&name).ok_or(Error::NotFound)?;
-    let (facts, partitions) = control::definitions(&app, cluster).await?;
-    let levels = grants::levels(&cluster.settings, facts.as_ref());
+    let cluster = app.find_cluster(&name)?;
+    let (facts, levels) = crate::queue::priority(&app, cluster).await?;
+    let (_, partitions) = control::definitions(&app, cluster).await?;
     let (guide, queues) = facts.map(|facts| (facts.guide, facts.queues)).unwrap_or_default();
     Ok(Json(json!({"guide": guide, "boost_levels": levels, "queues": queues, "partitions": partitions})))
 }

@@ -1,5 +1,7 @@
 //! The audit trail, which only grows. A request's timeline is its part of the trail.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 use sqlx::{PgConnection, PgPool};
 
@@ -24,6 +26,7 @@ pub enum EntryKind {
 }
 
 /// An entry about to be written. `summary` continues the actor's name: "approved it".
+#[derive(Clone)]
 pub struct Entry {
     kind: EntryKind,
     actor: Option<UserId>,
@@ -54,12 +57,14 @@ impl Entry {
         Self::new(EntryKind::Change, summary).by(actor)
     }
 
-    pub fn by(self, actor: &Actor) -> Self {
+    /// With `None`, it stays Berth's own.
+    pub fn by<'a>(self, actor: impl Into<Option<&'a Actor>>) -> Self {
+        let Some(actor) = actor.into() else { return self };
         Self { actor: actor.user_id(), signature: format!("{} {}", actor.login, actor.name), ..self }
     }
 
-    pub fn on(self, request: RequestId) -> Self {
-        Self { request: Some(request), ..self }
+    pub fn on(self, request: impl Into<Option<RequestId>>) -> Self {
+        Self { request: request.into(), ..self }
     }
 
     pub fn making_revision(self, revision: i32) -> Self {
@@ -68,6 +73,14 @@ impl Entry {
 
     pub fn note(self, note: impl Into<String>) -> Self {
         Self { note: note.into(), ..self }
+    }
+
+    /// Once on each request, or once on none.
+    pub async fn write_on_each(self, db: &mut PgConnection, now: Time, requests: &BTreeSet<RequestId>) -> Result<()> {
+        for request in requests {
+            self.clone().on(*request).write(db, now).await?;
+        }
+        if requests.is_empty() { self.write(db, now).await } else { Ok(()) }
     }
 
     pub async fn write(self, db: &mut PgConnection, now: Time) -> Result<()> {

@@ -75,6 +75,10 @@ impl Booking {
         self.has_begun(now) && self.rest(now).is_some()
     }
 
+    pub fn has_jobs(&self, occupancy: &super::Occupancy) -> bool {
+        occupancy.named(&self.nodes).any(|node| node.runs_jobs_of(&self.name))
+    }
+
     /// Whether it holds just this already.
     pub fn is(&self, allotted: &Allotted, now: Time) -> bool {
         self.remaining(now) == Some(allotted.occurrence) && self.nodes == allotted.nodes

@@ -2,7 +2,6 @@
 
 mod allotment;
 pub mod bookings;
-mod occupancy;
 mod plan;
 mod profile;
 mod snapshot;
@@ -10,12 +9,12 @@ mod store;
 mod timeline;
 pub mod windows;
 
+pub use crate::occupancy::{Cause, KnownNode, Occupancy};
 pub use allotment::{Allotted, Before, Clash, allot};
 pub use bookings::{Booking, Size};
-pub use occupancy::{Cause, KnownNode, Occupancy};
 pub use plan::NodePlan;
 pub use profile::Profile;
 pub use snapshot::{Partition, partitions, reservations as seen_reservations, store_nodes, store_reservations};
-pub use store::{Cache, load, lock};
+pub use store::{load, lock};
 pub use timeline::{Hold, Holder, NodeType, Particulars, Timeline, Wish, first_share, reserved, timeline};
 pub use windows::Maintenance;

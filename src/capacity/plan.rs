@@ -7,7 +7,7 @@ use std::collections::BinaryHeap;
 use chrono::TimeDelta;
 use itertools::Itertools;
 
-use super::occupancy::{Cause, KnownNode, Occupancy};
+use crate::occupancy::{Cause, KnownNode, Occupancy};
 use crate::values::{Name, NodeAsk, RequestId, Time, Window};
 
 /// How far past the window asked for a slot is looked for. Also how long a job with no time limit holds its nodes.

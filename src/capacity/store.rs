@@ -1,21 +1,15 @@
 //! Loading a cluster's occupancy, which a process keeps until the database says that it has changed.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, PoisonError};
 
 use sqlx::PgConnection;
 
-use super::occupancy::{Cause, KnownNode, Occupancy, Taken};
 use super::{snapshot, windows};
 use crate::app::App;
 use crate::error::Result;
+use crate::occupancy::{Cause, KnownNode, Occupancy, Taken};
 use crate::values::{Name, UserId, Window};
-
-type Versioned = (String, Arc<Occupancy>);
-
-/// The last occupancy that was loaded.
-#[derive(Clone, Default)]
-pub struct Cache(Arc<Mutex<Option<Versioned>>>);
 
 /// Makes choosing and holding nodes one step, until the transaction ends. Take it before locking a reservation's grant.
 pub async fn lock(db: &mut PgConnection, cluster: &str) -> Result<()> {
@@ -30,7 +24,7 @@ pub(super) async fn changed(db: &mut PgConnection, cluster: &str) -> Result<()> 
 }
 
 pub async fn load(db: &mut PgConnection, app: &App, cluster: &str) -> Result<Arc<Occupancy>> {
-    let Cache(cache) = &app.require_cluster(cluster)?.occupancy;
+    let cache = &app.require_cluster(cluster)?.occupancy;
     let version = sqlx::query_scalar!(r#"SELECT occupancy::text AS "version!" FROM clusters WHERE name = $1"#, cluster);
     let version = version.fetch_one(&mut *db).await?;
     let kept = cache.lock().unwrap_or_else(PoisonError::into_inner).clone();

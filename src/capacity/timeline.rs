@@ -7,14 +7,15 @@ use serde::Serialize;
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
-use super::occupancy::occurrences;
 use super::{snapshot, windows};
 use crate::access::Actor;
 use crate::app::App;
 use crate::error::{Error, Result};
+use crate::occupancy::occurrences;
+use crate::values::time::FURTHEST_END;
 use crate::values::{Among, Amounts, GroupId, Name, RequestId, Terms, Window};
 
-pub const LONGEST_DAYS: i64 = 100;
+const LONGEST_DAYS: i64 = 100;
 
 /// Where two hold one node at once, the later one here is shown.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -99,11 +100,11 @@ fn particulars(actor: &Actor, group_id: GroupId, id: RequestId, group: String, o
 }
 
 pub async fn timeline(app: &App, actor: &Actor, cluster: &str, window: Window) -> Result<Timeline> {
-    app.cluster(cluster).ok_or(Error::NotFound)?;
+    app.find_cluster(cluster)?;
     if window.ends_at <= window.starts_at || window.length() > chrono::TimeDelta::days(LONGEST_DAYS) {
         return Err(Error::invalid("ends_at", format!("Give an end after the start, within {LONGEST_DAYS} days.")));
     }
-    if window.starts_at > app.now() + crate::requests::FURTHEST_END {
+    if window.starts_at > app.now() + FURTHEST_END {
         return Err(Error::invalid("starts_at", "The calendar reaches five years ahead."));
     }
     let (db, now) = (&mut *app.db.acquire().await?, app.now());

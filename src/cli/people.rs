@@ -35,7 +35,7 @@ impl UserCommand {
         let Self::Add { login, email, name, cluster_login, admin, password_stdin } = self;
         let first_line = || std::io::stdin().lines().next().unwrap_or(Ok(String::new()));
         let password = password_stdin.then(first_line).transpose()?;
-        let (app, _database) = settings.open(settings.listen).await?;
+        let (app, _database) = settings.open().await?;
         let site_role = if admin { SiteRole::Admin } else { SiteRole::User };
         let input = UserInput { login: Some(login), email: Some(email), name, cluster_login, site_role, active: true };
         let (user, link) = users::create(&app, &Actor::console(app.zone()), input, password.as_deref()).await?;
@@ -68,7 +68,7 @@ impl TokenCommand {
     pub async fn run(self, settings: &Settings) -> anyhow::Result<()> {
         let Self::Create { login, label, days, read_only } = self;
         let input = tokens::TokenInput { label, days: Some(crate::values::Typed::of(days)), read_only };
-        let (app, _database) = settings.open(settings.listen).await?;
+        let (app, _database) = settings.open().await?;
         match tokens::create(&app, &Actor::console(app.zone()), &login, &input).await {
             Err(Error::NotFound) => bail!("nobody has the login {login}; add them with `berth user add`"),
             token => println!("{}", token?),

@@ -14,7 +14,7 @@ use crate::{server, workers};
 
 pub async fn serve(settings: &Settings) -> anyhow::Result<()> {
     let listener = bind(settings).await?;
-    let (app, _database) = settings.open(listener.local_addr()?).await?;
+    let (app, _database) = settings.open_with(listener.local_addr()?, db::open).await?;
     crate::grants::control::require_all_clusters(&app).await?;
     if !app.config.sign_in.local_passwords && crate::people::users::admin_count(&app.db).await? == 0 {
         println!(

@@ -29,11 +29,19 @@ pub struct Settings {
 
 impl Settings {
     /// The embedded server, if there is one, runs for as long as it is held.
-    pub async fn open(&self, address: SocketAddr) -> anyhow::Result<(App, Option<Embedded>)> {
+    pub async fn open(&self) -> anyhow::Result<(App, Option<Embedded>)> {
+        self.open_with(self.listen, db::open_without_upgrading).await
+    }
+
+    pub async fn open_with(
+        &self,
+        address: SocketAddr,
+        open: impl AsyncFnOnce(PgConnectOptions) -> anyhow::Result<sqlx::PgPool>,
+    ) -> anyhow::Result<(App, Option<Embedded>)> {
         let mut config = Config::load(self.config.as_deref())?;
         config.site.url.get_or_insert(local_url(address)?);
         let (options, embedded) = self.database().await?;
-        Ok((App::new(db::open(options).await?, Clock::default(), config, scheduler::connect).await?, embedded))
+        Ok((App::new(open(options).await?, Clock::default(), config, scheduler::connect).await?, embedded))
     }
 
     pub async fn database(&self) -> anyhow::Result<(PgConnectOptions, Option<Embedded>)> {

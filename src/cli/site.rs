@@ -9,6 +9,7 @@ use futures_util::TryStreamExt;
 use itertools::Itertools;
 
 use super::Settings;
+use super::client::print;
 use crate::access::Actor;
 use crate::doctor::{self, Verdict};
 use crate::error::Error;
@@ -39,7 +40,7 @@ impl ImportCommand {
             .and_then(|file| std::io::copy(&mut std::io::Read::take(file, MOST_BYTES as u64 + 1), &mut bytes));
         read.with_context(|| format!("cannot read {}", file.display()))?;
         ensure!(bytes.len() <= MOST_BYTES, TOO_LARGE);
-        let (app, _database) = settings.open(settings.listen).await?;
+        let (app, _database) = settings.open().await?;
         let outcome = match roster::import(&app, &Actor::console(app.zone()), bytes, dry_run).await {
             Err(Error::Invalid(problems)) => bail!(
                 "cannot import {}:\n{}",
@@ -56,12 +57,12 @@ impl ImportCommand {
             changes if dry_run => format!("{} to make. Nothing was imported.", count(changes, "change")),
             changes => format!("Made {}.", count(changes, "change")),
         };
-        Ok(writeln!(std::io::stdout(), "{}", outcome.changes.iter().chain([&verdict]).join("\n"))?)
+        print(&outcome.changes.iter().chain([&verdict]).join("\n"))
     }
 }
 
 pub async fn export(settings: &Settings, list: List) -> anyhow::Result<()> {
-    let (app, _database) = settings.open(settings.listen).await?;
+    let (app, _database) = settings.open().await?;
     let mut parts =
         std::pin::pin!(export::csv(app.clone(), Actor::console(app.zone()), list, Default::default()).await?);
     while let Some(part) = parts.try_next().await? {
@@ -71,7 +72,7 @@ pub async fn export(settings: &Settings, list: List) -> anyhow::Result<()> {
 }
 
 pub async fn doctor(settings: &Settings) -> anyhow::Result<()> {
-    let (app, _database) = settings.open(settings.listen).await?;
+    let (app, _database) = settings.open().await?;
     let mut problems = 0;
     for finding in doctor::examine(&app).await? {
         let (mark, fix) = match finding.verdict {
@@ -80,25 +81,26 @@ pub async fn doctor(settings: &Settings) -> anyhow::Result<()> {
             Verdict::Problem(fix) => ("PROBLEM", format!("\n         Fix: {fix}")),
         };
         problems += u64::from(!fix.is_empty());
-        println!("{mark:8} {}: {}{fix}", finding.subject, finding.text);
+        print(&format!("{mark:8} {}: {}{fix}", finding.subject, finding.text))?;
     }
     ensure!(problems == 0, "found {}", count(problems, "problem"));
     Ok(())
 }
 
 pub async fn undo(settings: &Settings, apply: bool) -> anyhow::Result<()> {
-    let (app, _database) = settings.open(settings.listen).await?;
+    let (app, _database) = settings.open().await?;
     crate::grants::control::require_all_clusters(&app).await?;
     let (console, mut failures) = (Actor::console(app.zone()), Vec::new());
     for cluster in app.clusters.iter() {
-        println!("# {}", cluster.name());
+        print(&format!("# {}", cluster.name()))?;
+        // The take-back goes on, whatever becomes of the output.
         let report = |command: &str, refusal: Option<&str>| {
-            println!("{command}{}", refusal.map(|words| format!("\n# failed: {words}")).unwrap_or_default())
+            _ = print(&format!("{command}{}", refusal.map(|words| format!("\n# failed: {words}")).unwrap_or_default()))
         };
         let done = match apply {
             true => undo::apply(&app, &console, cluster, report).await,
             false => undo::commands(&app, &console, cluster).await.map(|commands| match commands.is_empty() {
-                true => println!("# Nothing to take back."),
+                true => report("# Nothing to take back.", None),
                 false => commands.iter().for_each(|command| report(command, None)),
             }),
         };

@@ -85,7 +85,7 @@ pub struct Mapping {
 }
 
 impl SignIn {
-    pub fn has_directory(&self) -> bool {
+    fn has_directory(&self) -> bool {
         self.oidc.is_some() || self.ldap.is_some()
     }
 

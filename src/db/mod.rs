@@ -48,6 +48,18 @@ pub async fn open(options: PgConnectOptions) -> anyhow::Result<PgPool> {
     }
 }
 
+/// Like [`open`], but it sets up only a new database. An older Berth may still be serving any other.
+pub async fn open_without_upgrading(options: PgConnectOptions) -> anyhow::Result<PgPool> {
+    let pool = connect(options.clone()).await?;
+    let applied = sqlx::query_scalar::<_, i64>("SELECT max(version) FROM _sqlx_migrations").fetch_one(&pool).await;
+    pool.close().await;
+    anyhow::ensure!(
+        !applied.is_ok_and(|applied| MIGRATOR.iter().any(|migration| migration.version > applied)),
+        "this database is an older Berth's. Make a backup, then upgrade it by starting `berth serve`"
+    );
+    open(options).await
+}
+
 /// Connects to a database that has Berth's data, and leaves its schema as it is.
 pub async fn open_existing(options: PgConnectOptions) -> anyhow::Result<PgPool> {
     let pool = connect(options).await?;

@@ -110,6 +110,7 @@ pub async fn play(app: &App, cluster: &Simulated, today: Time) -> anyhow::Result
         &play.actor("labit").await?,
         paper.id,
         "The staff have 4 GPUs in use this week, so there is room.",
+        &[],
     )
     .await?;
     let benchmark = json!({"kind": "reservation", "share": "vision-lab", "partition": "gpu", "nodes": 2, "starts_at": at(3, "08:00"),

@@ -70,7 +70,7 @@ pub struct ClusterStatus {
 
 pub async fn status(app: &App, actor: &Actor, name: &str) -> Result<ClusterStatus> {
     actor.require_reads_all()?;
-    let cluster = app.cluster(name).ok_or(Error::NotFound)?;
+    let cluster = app.find_cluster(name)?;
     let db = &mut *app.db.acquire().await?;
     let lanes = sqlx::query_as!(
         LaneHealth,
@@ -248,7 +248,7 @@ pub async fn require_all_clusters(app: &App) -> anyhow::Result<()> {
 
 pub async fn set_paused(app: &App, actor: &Actor, name: &str, paused: bool) -> Result<()> {
     actor.require_admin()?;
-    app.cluster(name).ok_or(Error::NotFound)?;
+    app.find_cluster(name)?;
     let mut tx = app.db.begin().await?;
     let switch = sqlx::query!("UPDATE clusters SET paused = $2 WHERE name = $1 AND paused <> $2", name, paused);
     if switch.execute(&mut *tx).await?.rows_affected() > 0 {
@@ -269,7 +269,7 @@ pub async fn pause_after_restore(db: &mut PgConnection, now: Time) -> Result<()>
 /// Reads the cluster again now, and retries what failed.
 pub async fn check_now(app: &App, actor: &Actor, name: &str) -> Result<()> {
     actor.require_admin()?;
-    app.cluster(name).ok_or(Error::NotFound)?;
+    app.find_cluster(name)?;
     sqlx::query!(
         "UPDATE owned_fields SET choice = 'retry' WHERE cluster = $1 AND record ->> 'status' = 'failing' AND choice IS NULL",
         name

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
-use super::survey::Trouble;
+use super::look::Trouble;
 use super::{attribution, budgets};
 use crate::app::App;
 use crate::capacity::{Booking, bookings};

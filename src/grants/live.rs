@@ -11,7 +11,7 @@ use crate::values::{Ask, Kind, Name, RequestId, Time, Window};
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, sqlx::Type)]
 #[serde(rename_all = "snake_case")]
 #[sqlx(type_name = "grant_sync", rename_all = "snake_case")]
-pub enum Sync {
+pub enum SyncState {
     Pending,
     Applied,
     Failing,
@@ -30,14 +30,14 @@ pub enum GrantState {
 #[derive(Clone, Copy, Debug)]
 pub struct Grant {
     pub state: GrantState,
-    pub sync: Sync,
+    pub sync: SyncState,
     /// Cut short if it was ended early.
     pub window: Window,
     pub ended_early: bool,
 }
 
 impl Grant {
-    pub fn at(now: Time, kind: Kind, granted: Window, ended_at: Option<Time>, sync: Sync, settled: bool) -> Self {
+    pub fn at(now: Time, kind: Kind, granted: Window, ended_at: Option<Time>, sync: SyncState, settled: bool) -> Self {
         let state = match now {
             _ if ended_at.is_some() || settled && kind != Kind::Allocation || now >= granted.ends_at => {
                 GrantState::Ended
@@ -46,10 +46,10 @@ impl Grant {
             _ => GrantState::Active,
         };
         // What was read back was the grant, not yet its take-back.
-        let stale = state == GrantState::Ended && !settled && sync != Sync::Failing;
+        let stale = state == GrantState::Ended && !settled && sync != SyncState::Failing;
         let ends_at = ended_at.unwrap_or(granted.ends_at);
         let window = Window { starts_at: granted.starts_at.min(ends_at), ends_at };
-        Self { state, sync: if stale { Sync::Pending } else { sync }, window, ended_early: ended_at.is_some() }
+        Self { state, sync: if stale { SyncState::Pending } else { sync }, window, ended_early: ended_at.is_some() }
     }
 }
 
@@ -70,7 +70,7 @@ pub struct LiveGrant {
     pub starts_at: Time,
     pub ends_at: Time,
     pub ended_at: Option<Time>,
-    pub sync: Sync,
+    pub sync: SyncState,
     pub detail: String,
     pub retry_at: Option<Time>,
     pub alerted: bool,

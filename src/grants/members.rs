@@ -12,7 +12,7 @@ use crate::scheduler::{Seat, Step};
 use crate::values::{Name, Time};
 
 /// A pass that would remove more members than this waits for an admin.
-pub const MOST_REMOVALS: usize = 20;
+const MOST_REMOVALS: usize = 20;
 
 pub fn targets(scene: &Scene) -> Vec<Target> {
     let not_ours: HashSet<&Name> =

@@ -17,7 +17,7 @@ pub struct Mended {
     /// As it is now.
     pub booking: Booking,
     /// Each lost node that has been replaced, and by which.
-    pub swaps: Vec<(Name, Name)>,
+    swaps: Vec<(Name, Name)>,
     was_degraded: bool,
 }
 
@@ -70,7 +70,7 @@ pub async fn mend(db: &mut PgConnection, app: &App, cluster: &str) -> Result<Vec
         let lost = occupancy.lost(&booking.name, &booking.nodes, occurrence.window, now);
         // Nobody has agreed to a remaking, so it must not put the other nodes at risk, or send jobs elsewhere.
         let is_fixed = backlog.as_ref().is_some_and(|backlog| {
-            occupancy.runs_jobs_of(&booking)
+            booking.has_jobs(&occupancy)
                 || backlog.waits_in(&booking.name)
                 || backlog.can_hold_nodes_at(booking.starts_at, now)
         });

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::lifecycle::{change_members, commit_members};
+use super::membership::{change_members, commit_members};
 use crate::app::App;
 use crate::audit::{Entry, EntryKind};
 use crate::error::Result;

@@ -23,8 +23,10 @@ mod ledger;
 mod lifecycle;
 mod limits;
 mod live;
+mod look;
 mod maintenance;
 mod members;
+mod membership;
 mod mending;
 mod mirror;
 mod naming;
@@ -43,21 +45,17 @@ mod runner;
 pub mod seen;
 mod standing;
 mod store;
-mod survey;
 pub mod tasks;
 pub mod undo;
 mod unix_groups;
 mod vicinity;
 mod worker;
 
-pub use boosts::{Level, levels};
 pub use field::{Key, Value};
 pub use hands::Hands;
-pub use lifecycle::{
-    Linked, NewGrant, change_members, commit_members, end, end_linked, follow_members, give, hold_members, linked,
-    remind,
-};
-pub use live::{Grant, GrantState, Sync};
+pub use lifecycle::{Linked, NewGrant, end, end_linked, give, linked, remind};
+pub use live::{Grant, GrantState, SyncState};
+pub use membership::{change_members, commit_members, follow_members, hold_members};
 pub use mending::{Mended, mend};
 pub use record::{Choice, Record, Status};
 pub use reshaping::{give_back, reshape};

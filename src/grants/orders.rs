@@ -6,11 +6,10 @@ use itertools::Itertools;
 
 use super::Lane;
 use super::field::{Key, Target, Value};
+use super::look::{Trouble, View};
 use super::record::Records;
-use super::survey::{Trouble, View};
 use crate::app::App;
 use crate::audit::{Entry, EntryKind};
-use crate::jobs::orders::in_words;
 use crate::scheduler::{Job, JobChange, Scheduler, Step, Wait};
 use crate::values::JobId;
 
@@ -91,7 +90,7 @@ pub async fn look(app: &App, cluster: &str, scheduler: &dyn Scheduler, records: 
         .execute(&mut *tx)
         .await?;
         let outcome = if failure.is_some() { "could not carry out" } else { "read back from the scheduler" };
-        let summary = format!("{outcome} the order to {} on {cluster}", in_words(&change, &part));
+        let summary = format!("{outcome} the order to {} on {cluster}", change.in_words(&part));
         Entry::new(EntryKind::Outcome, summary).note(failure.unwrap_or_default()).write(&mut tx, view.now).await?;
         Lane::Survey.wake(&mut *tx, cluster).await?;
         tx.commit().await?;

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use sqlx::PgConnection;
 
 use super::field::{Key, Value};
-use super::live::{GrantState, LiveGrant, Sync};
+use super::live::{GrantState, LiveGrant, SyncState};
 use super::record::{READ_BACK_GRACE, Record, Records, Status};
 use crate::app::Cluster;
 use crate::audit::{Entry, EntryKind};
@@ -23,7 +23,7 @@ const ATTEMPTS_BEFORE_ALERT: u32 = 3;
 const BY_WORD: &str = "This rests on an admin's word: Berth cannot read this cluster.";
 
 pub struct Outcome {
-    sync: Sync,
+    sync: SyncState,
     detail: String,
     retry_at: Option<Time>,
     needs_admin: bool,
@@ -31,12 +31,12 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    fn plain(sync: Sync, detail: String) -> Self {
+    fn plain(sync: SyncState, detail: String) -> Self {
         Self { sync, detail, retry_at: None, needs_admin: false, settled: false }
     }
 
     fn failing(detail: String, retry_at: Option<Time>, attempts: u32) -> Self {
-        Self { retry_at, needs_admin: attempts >= ATTEMPTS_BEFORE_ALERT, ..Self::plain(Sync::Failing, detail) }
+        Self { retry_at, needs_admin: attempts >= ATTEMPTS_BEFORE_ALERT, ..Self::plain(SyncState::Failing, detail) }
     }
 
     /// For a grant that needs the scheduler while it cannot be read. What was already read back stays as it is.
@@ -44,7 +44,7 @@ impl Outcome {
         let needs_scheduler = match grant.state(now) {
             GrantState::Ended => true,
             GrantState::Scheduled if grant.ask.kind() != Kind::Reservation => false,
-            _ => matches!(grant.sync, Sync::Pending | Sync::Failing),
+            _ => matches!(grant.sync, SyncState::Pending | SyncState::Failing),
         };
         needs_scheduler.then(|| Self::failing(error.to_owned(), Some(retry_at), attempts))
     }
@@ -82,24 +82,24 @@ impl Outcome {
         }
         if let Some((key, Record { observed: Some(observed), wanted, .. })) = with(Status::Drifted).next() {
             let change = format!("{key} is {} and should be {}.", key.show(observed, zone), key.show(wanted, zone));
-            return Self { needs_admin: true, ..Self::plain(Sync::Drifted, change) };
+            return Self { needs_admin: true, ..Self::plain(SyncState::Drifted, change) };
         }
         if let Some((Key::ReservationUser { login, .. }, record)) = with(Status::Failing).next() {
             let waiting = format!(
                 "The others named in it can use it. It waits for the scheduler to know {login}. {}",
                 detail(record)
             );
-            return Self { sync: Sync::Pending, ..Self::failing(waiting, record.retry_at, record.attempts) };
+            return Self { sync: SyncState::Pending, ..Self::failing(waiting, record.retry_at, record.attempts) };
         }
         if let Some((_, record)) = with(Status::Pending).chain(with(Status::Waiting)).chain(with(Status::Held)).next() {
-            return Self::plain(Sync::Pending, detail(record));
+            return Self::plain(SyncState::Pending, detail(record));
         }
 
         let is_emptying = |(key, record): &&(&Key, &Record)| {
             matches!(key, Key::Reservation { .. }) && record.wanted == Value::Blocked
         };
         if let Some((_, record)) = fields.iter().find(is_emptying).filter(|_| grant.state(now) == GrantState::Ended) {
-            return Self::plain(Sync::Pending, detail(record));
+            return Self::plain(SyncState::Pending, detail(record));
         }
         let unverified = with(Status::Unverified)
             .filter(|(_, record)| record.job.as_ref().is_some_and(|job| !job.started))
@@ -116,12 +116,12 @@ impl Outcome {
                 (done, done)
             }
         };
-        Self { settled, ..Self::plain(if applied { Sync::Applied } else { Sync::Pending }, remarks) }
+        Self { settled, ..Self::plain(if applied { SyncState::Applied } else { SyncState::Pending }, remarks) }
     }
 
     /// On a cluster that Berth cannot read, nothing is read back.
     pub fn by_word_if(self, is_unread: bool) -> Self {
-        let is_claim = is_unread && self.sync == Sync::Applied;
+        let is_claim = is_unread && self.sync == SyncState::Applied;
         Self { detail: if is_claim { BY_WORD.into() } else { self.detail }, ..self }
     }
 
@@ -134,7 +134,7 @@ impl Outcome {
         now: Time,
         zone: Tz,
     ) -> Result<()> {
-        let alerted = self.needs_admin || grant.alerted && self.sync != Sync::Applied;
+        let alerted = self.needs_admin || grant.alerted && self.sync != SyncState::Applied;
         let same = (self.sync, &self.detail, alerted) == (grant.sync, &grant.detail, grant.alerted)
             && self.retry_at.map(|at| at.timestamp()) == grant.retry_at.map(|at| at.timestamp());
         if same && !self.settled {
@@ -160,11 +160,11 @@ impl Outcome {
             _ if is_taken_back && self.detail.is_empty() => Some("found nothing of it left on the scheduler"),
             _ if is_taken_back => Some("closed it, though it could not read all of the take-back"),
             sync if sync == grant.sync => None,
-            Sync::Applied if self.detail == BY_WORD => Some("noted it as applied"),
-            Sync::Applied => Some("read it back from the scheduler"),
-            Sync::Failing => Some("could not bring the scheduler in line, and keeps trying"),
-            Sync::Drifted => Some("found it changed by hand on the scheduler"),
-            Sync::Pending => None,
+            SyncState::Applied if self.detail == BY_WORD => Some("noted it as applied"),
+            SyncState::Applied => Some("read it back from the scheduler"),
+            SyncState::Failing => Some("could not bring the scheduler in line, and keeps trying"),
+            SyncState::Drifted => Some("found it changed by hand on the scheduler"),
+            SyncState::Pending => None,
         };
         if let Some(summary) = summary {
             Entry::new(EntryKind::Outcome, summary).on(grant.id).note(&self.detail).write(db, now).await?;

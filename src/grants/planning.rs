@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use super::batch::{Planned, Urgency};
 use super::field::{Key, Target};
+use super::look::View;
 use super::members;
 use super::record::{Record, Records, Status};
-use super::survey::View;
 
 /// The records after a look. A field with no target, or one released and at rest, is no longer Berth's.
 pub fn advance(mut before: Records, view: &View, written: &BTreeSet<Key>) -> Records {

@@ -118,7 +118,7 @@ impl Record {
     }
 
     /// Nothing is left for Berth to write or to check.
-    pub fn is_at_rest(&self) -> bool {
+    fn is_at_rest(&self) -> bool {
         matches!(self.status, Status::InStep | Status::Drifted | Status::Refused | Status::Waiting)
     }
 

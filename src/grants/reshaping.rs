@@ -110,13 +110,7 @@ pub async fn give_back(
         reshape(db, app, cluster, booking, (keep, booking.window())).await?;
         ("Idle nodes given back", format!("gave back its idle nodes, and kept {}", hostlist::compress(keep)), "")
     };
-    actor
-        .into_iter()
-        .fold(Entry::new(EntryKind::Decision, &summary), Entry::by)
-        .on(id)
-        .note(why)
-        .write(db, now)
-        .await?;
+    Entry::new(EntryKind::Decision, &summary).by(actor).on(id).note(why).write(db, now).await?;
     let notice = Notice::new(headline, format!("{} {summary}.", actor.map_or("Berth", |actor| &actor.name)));
     notice.quoting(why).closing(closing).inviting_if(true).send(db, now, app.zone(), id, &[Audience::Requesters]).await
 }

@@ -4,7 +4,7 @@ use sqlx::types::Json;
 use sqlx::{PgConnection, PgExecutor};
 
 use super::Lane;
-use super::survey::View;
+use super::look::View;
 use crate::error::Result;
 use crate::scheduler::Facts;
 use crate::values::Time;

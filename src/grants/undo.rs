@@ -8,8 +8,8 @@ use super::batch::{Planned, batch};
 use super::field::Target;
 use super::hands::Hands;
 use super::ledger::Ledger;
+use super::look::{Look, Trouble};
 use super::record::Record;
-use super::survey::{Survey, Trouble};
 use super::{Lane, lifecycle, planning};
 use crate::access::Actor;
 use crate::app::{App, Cluster};
@@ -20,9 +20,9 @@ use crate::values::Kind;
 
 /// The steps, and the fields among them that the scheduler shows.
 async fn plan(app: &App, cluster: &Cluster, lane: Lane) -> Result<(Facts, Vec<Planned>, bool), Trouble> {
-    let survey = Survey::new(app, cluster).await?.with_all_ended();
+    let look = Look::new(app, cluster).await?.with_all_ended();
     let records = Ledger::load(&app.db, cluster.name(), lane).await?.records;
-    let (facts, view) = survey.look(lane, &records, &mut Default::default()).await?;
+    let (facts, view) = look.at(lane, &records, &mut Default::default()).await?;
     let records = planning::advance(records, &view, &BTreeSet::new());
     let is_left = |target: &Target, record: &Record| {
         let is_late = !record.doubts.is_empty() && (target.take_back || record.is_late_write(target));
@@ -95,13 +95,21 @@ async fn apply_lane(
     report: &mut impl FnMut(&str, Option<&str>),
 ) -> Result<(), Trouble> {
     let (facts, steps, _) = plan(app, cluster, lane).await?;
-    for Planned { step, .. } in &steps {
+    let mut answers = Vec::new();
+    for Planned { step, keys, .. } in &steps {
         let command = cluster.scheduler.command(step, &facts);
         let entry = Entry::new(EntryKind::Command, format!("sent a command to {}", cluster.name())).note(&command);
         entry.write(&mut *app.db.acquire().await?, app.now()).await?;
-        report(&command, cluster.scheduler.run(step, &facts).await.err().as_ref().map(|refusal| &*refusal.0));
+        answers.push((command, keys, cluster.scheduler.run(step, &facts).await.err()));
     }
-    match plan(app, cluster, lane).await? {
+    // A running portal may have been quicker, and then a refusal is no failure.
+    let after = plan(app, cluster, lane).await;
+    let is_left =
+        |key| after.as_ref().ok().is_none_or(|(_, left, _)| left.iter().any(|planned| planned.keys.contains(key)));
+    for (command, keys, refusal) in &answers {
+        report(command, refusal.as_ref().filter(|_| keys.iter().any(is_left)).map(|refusal| &*refusal.0));
+    }
+    match after? {
         (.., true) => {
             Err(Error::conflict("the scheduler still shows some of it; `berth undo` lists what is left").into())
         }

@@ -11,10 +11,10 @@ use super::batch::{Planned, Urgency, batch};
 use super::field::{Key, Target, Value};
 use super::hands::Hands;
 use super::ledger::Ledger;
+use super::look::{Look, Trouble, View};
 use super::outcome::Outcome;
 use super::record::{READ_BACK_GRACE, Record, Records, Status, backoff};
 use super::store;
-use super::survey::{Survey, Trouble, View};
 use super::{Lane, live, planning, tasks};
 use crate::app::{App, Cluster};
 use crate::audit::{Entry, EntryKind};
@@ -61,7 +61,7 @@ impl<'a> Worker<'a> {
             ledger.take_choices(&mut tx, app.now()).await?;
             tx.commit().await?;
             let look = async {
-                Survey::new(app, cluster).await?.look(self.lane, &ledger.records, &mut self.stored_accounts).await
+                Look::new(app, cluster).await?.at(self.lane, &ledger.records, &mut self.stored_accounts).await
             };
             let (facts, view) = match look.await {
                 Ok(looked) => looked,
@@ -167,13 +167,8 @@ impl<'a> Worker<'a> {
             if grants.is_empty() {
                 grants.extend(allocations.fetch_all(&mut *tx).await?);
             }
-            let entry =
-                || Entry::new(EntryKind::Command, format!("sent a command to {}", self.cluster.name())).note(&command);
-            let entries =
-                if grants.is_empty() { vec![entry()] } else { grants.iter().map(|grant| entry().on(*grant)).collect() };
-            for entry in entries {
-                entry.write(&mut tx, self.app.now()).await?;
-            }
+            let entry = Entry::new(EntryKind::Command, format!("sent a command to {}", self.cluster.name()));
+            entry.note(&command).write_on_each(&mut tx, self.app.now(), &grants).await?;
         }
         tx.commit().await?;
 

@@ -1,23 +1,17 @@
-//! Jobs: the queue's snapshot and what it means, finished jobs, and changes to single jobs.
+//! What Berth keeps of a scheduler's jobs: the queue's snapshot, and the finished ones.
 
 mod backlog;
-pub mod boost;
-mod bounds;
-pub mod check;
-pub mod evidence;
-mod explain;
 pub mod history;
 mod lineage;
-mod openings;
-pub mod orders;
-mod queue;
-mod ranking;
+pub mod openings;
+pub mod ranking;
+mod reading;
 mod snapshot;
 mod usage;
 
 pub use backlog::Backlog;
-pub use explain::{Explanation, Remedy};
 pub use lineage::{accounts_above, parents};
-pub use queue::{Overview, Queued, Whose, find, list, overview, waiting};
-pub use ranking::{Rank, Standing};
+pub use ranking::{Rank, Standing, is_fixed};
+pub use reading::{Overview, overview, waiting};
 pub use snapshot::{LINGERING, Seen, Summary, store};
+pub use usage::member_key;

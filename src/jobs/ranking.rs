@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::grants::Level;
+use crate::scheduler::Level;
 use crate::scheduler::{Factors, Job};
 use crate::values::JobId;
 

@@ -13,10 +13,10 @@ use super::openings::{self, Opening};
 use super::ranking::{self, Lines, Standing};
 use super::usage;
 use crate::app::Cluster;
+use crate::capacity;
 use crate::error::Result;
 use crate::scheduler::{Factors, Facts, Job, Node};
 use crate::values::{JobId, Name, Resource, Time};
-use crate::{capacity, grants};
 
 /// An interactive allocation that has run this long is flagged.
 pub const LINGERING: TimeDelta = TimeDelta::hours(8);
@@ -36,12 +36,12 @@ pub struct Seen<'a> {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Summary {
     pub partitions: BTreeMap<String, Counts>,
-    pub(super) openings: Vec<(Opening, usize)>,
+    pub openings: Vec<(Opening, usize)>,
     /// The cores of each partition's smallest node.
-    pub(super) node_cores: HashMap<Name, u64>,
+    pub node_cores: HashMap<Name, u64>,
     /// The cores of the cluster's largest node.
-    pub(super) most_cores: Option<u64>,
-    pub(super) backlog: super::Backlog,
+    pub most_cores: Option<u64>,
+    pub backlog: super::Backlog,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -66,9 +66,12 @@ pub async fn store(db: &mut PgConnection, cluster: &Cluster, seen: Seen<'_>) -> 
         backlog: super::Backlog::of(jobs),
         ..Summary::default()
     };
-    for ((partitions, waiting), jobs) in
-        jobs.iter().map(|job| ((&job.partition, job.waiting), job.count())).into_grouping_map().sum()
-    {
+    // Where a reservation has a queue of its own, that is no partition.
+    let is_in_own_queue = |job: &Job| cluster.abilities().assigns_ids && job.reservation.is_some();
+    let places = jobs.iter().map(|job| {
+        ((if is_in_own_queue(job) { "In reservations" } else { &*job.partition }, job.waiting), job.count())
+    });
+    for ((partitions, waiting), jobs) in places.into_grouping_map().sum() {
         for partition in partitions.split(',') {
             let counts = summary.partitions.entry(partition.into()).or_default();
             *(if waiting { &mut counts.waiting } else { &mut counts.running }) += jobs;
@@ -89,7 +92,7 @@ pub async fn store(db: &mut PgConnection, cluster: &Cluster, seen: Seen<'_>) -> 
          ON CONFLICT (cluster, carrier) DO UPDATE SET used = excluded.used, running = excluded.running, nodes = excluded.nodes
          WHERE old <> excluded",
         name,
-        Json(usage::count(jobs, &lineage.parents, &facts.queues, cluster.abilities())) as _,
+        Json(usage::count(jobs, &lineage.parents, facts, cluster.abilities())) as _,
     )
     .execute(&mut *db)
     .await?;
@@ -104,7 +107,7 @@ fn to_json(value: &impl Serialize) -> anyhow::Result<String> {
 async fn copy_jobs(db: &mut PgConnection, cluster: &Cluster, seen: &Seen<'_>, lineage: &Lineage) -> Result<()> {
     let jobs = seen.jobs.iter().sorted_by_cached_key(|job| (!job.waiting, ranking::order(job))).collect_vec();
     let (lines, levels, mut groups) =
-        (Lines::of(&jobs), grants::levels(&cluster.settings, Some(seen.facts)), HashMap::new());
+        (Lines::of(&jobs), crate::scheduler::levels(&cluster.settings, Some(seen.facts)), HashMap::new());
     let mut copy = db.copy_in_raw(COPY).await?;
     for (start, part) in (0..).step_by(ROWS_PER_SEND).zip(jobs.chunks(ROWS_PER_SEND)) {
         let mut rows = csv::WriterBuilder::new().delimiter(b'\t').quote(1).from_writer(Vec::new());

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::accounts_above;
-use crate::scheduler::{Abilities, Job, Queue};
+use crate::scheduler::{Abilities, Facts, Job};
 use crate::values::{Amounts, Carrier, Name, Resource};
 
 #[derive(Default, Serialize)]
@@ -25,7 +25,7 @@ pub fn member_key(carrier: &str, login: &str) -> String {
 pub fn count(
     jobs: &[Job],
     parents: &BTreeMap<String, String>,
-    queues: &[Queue],
+    facts: &Facts,
     abilities: Abilities,
 ) -> BTreeMap<String, Usage> {
     let (root, is_person_wide) = (Name::root().to_string(), !abilities.keeps_accounts);
@@ -37,9 +37,7 @@ pub fn count(
         let running = jobs.iter().filter(|job| !job.waiting).collect_vec();
         running.iter().for_each(|job| used.add(&job.size));
 
-        let of_partition =
-            queues.iter().find(|queue| *queue.name == **partition).and_then(|queue| queue.qos.as_deref());
-        let qos = of_partition.into_iter().chain([qos.as_str()]).dedup().map(Carrier::qos_key).collect_vec();
+        let qos = facts.qos_in_force(partition, qos).map(Carrier::qos_key).collect_vec();
         let own = qos
             .iter()
             .chain([if is_person_wide { &root } else { account }])

@@ -1,6 +1,6 @@
 //! A maintenance window as a form or the API gives it.
 
-use chrono::{SubsecRound, TimeDelta};
+use chrono::SubsecRound;
 use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
@@ -9,13 +9,9 @@ use crate::access::Actor;
 use crate::app::App;
 use crate::capacity::{self, Maintenance, Occupancy};
 use crate::error::{Error, Result};
-use crate::requests::FURTHEST_END;
 use crate::values::text::{self, given, list};
-use crate::values::time::{self, Edge};
+use crate::values::time::{self, Edge, FURTHEST_END, START_SLACK};
 use crate::values::{MaintenanceId, Name, Problems, hostlist};
-
-/// "Now", typed a few minutes ago, is not a mistake.
-const START_SLACK: TimeDelta = TimeDelta::minutes(15);
 
 /// With neither `partition` nor `node_names`, it is of the whole cluster.
 #[derive(Clone, Default, Serialize, Deserialize)]

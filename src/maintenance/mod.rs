@@ -13,14 +13,14 @@ use crate::app::App;
 use crate::audit::Entry;
 use crate::capacity::{self, Maintenance, windows};
 use crate::error::{Error, Result};
-use crate::grants::{self, Key, Lane, Record, Status, Sync, Value};
+use crate::grants::{self, Key, Lane, Record, Status, SyncState, Value};
 use crate::values::{MaintenanceId, hostlist};
 
 #[derive(Serialize)]
 pub struct Listed {
     #[serde(flatten)]
     pub window: Maintenance,
-    pub sync: Sync,
+    pub sync: SyncState,
     /// The scheduler's words, if it has refused.
     pub detail: Option<String>,
 }
@@ -30,15 +30,15 @@ async fn listed(db: &mut PgConnection, window: Maintenance) -> Result<Listed> {
     let record = grants::control::record(db, &window.cluster, Lane::Reservations, &key).await?;
     let wanted = Value::Booking { window: window.window(), nodes: window.nodes.clone() };
     let sync = match record.as_ref().map(|record| record.status) {
-        None if window.ended_at.is_some() => Sync::Applied,
+        None if window.ended_at.is_some() => SyncState::Applied,
         Some(Status::InStep)
             if window.ended_at.is_none() && record.as_ref().is_some_and(|record| record.wanted == wanted) =>
         {
-            Sync::Applied
+            SyncState::Applied
         }
-        Some(Status::Failing | Status::Refused) => Sync::Failing,
-        Some(Status::Drifted) => Sync::Drifted,
-        _ => Sync::Pending,
+        Some(Status::Failing | Status::Refused) => SyncState::Failing,
+        Some(Status::Drifted) => SyncState::Drifted,
+        _ => SyncState::Pending,
     };
     Ok(Listed { window, sync, detail: record.and_then(|record: Record| record.detail) })
 }
@@ -52,7 +52,7 @@ pub async fn list(app: &App, actor: &Actor) -> Result<Vec<Listed>> {
             all.push(listed(db, window).await?);
         }
     }
-    all.retain(|one| one.window.ended_at.is_none() || one.sync != Sync::Applied);
+    all.retain(|one| one.window.ended_at.is_none() || one.sync != SyncState::Applied);
     Ok(all)
 }
 

@@ -11,6 +11,6 @@ pub mod webhooks;
 
 pub use audience::{Audience, Notice, admins};
 pub use invitation::{empty_calendar, uid};
-pub use outbox::{Letter, MailHealth, Sort, Stored, enqueue, health, list, retry_now};
+pub use outbox::{Letter, MailHealth, Sort, Stored, enqueue, health, list, purge_old, retry_now};
 pub use sender::Sender;
 pub use share_notice::ShareNotice;

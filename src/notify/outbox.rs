@@ -8,6 +8,8 @@ use crate::access::Actor;
 use crate::error::Result;
 use crate::values::{Listing, PAGE_SIZE, RequestId, Time, UserId};
 
+const KEPT_FOR: chrono::TimeDelta = chrono::TimeDelta::days(90);
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Letter {
     pub subject: String,
@@ -88,7 +90,7 @@ pub async fn list(db: &PgPool, actor: &Actor, before: Option<i64>) -> Result<Lis
 
 #[derive(Serialize)]
 pub struct MailHealth {
-    /// Mail that has been tried and has not gone.
+    /// Mail that has been tried and has not gone. Where later mail has, the fault is one address's, and does not count.
     pub delayed: i64,
     pub error: Option<String>,
 }
@@ -98,10 +100,16 @@ pub async fn health(db: &PgPool, actor: &Actor) -> Result<MailHealth> {
     Ok(sqlx::query_as!(
         MailHealth,
         r#"SELECT count(*) AS "delayed!", (array_agg(error ORDER BY due_at DESC))[1] AS error
-           FROM outbox WHERE sent_at IS NULL AND error IS NOT NULL"#
+           FROM outbox WHERE error IS NOT NULL AND id > (SELECT coalesce(max(id), 0) FROM outbox WHERE sent_at IS NOT NULL)"#
     )
     .fetch_one(db)
     .await?)
+}
+
+/// Sent or not.
+pub async fn purge_old(db: &PgPool, now: Time) -> Result<()> {
+    sqlx::query!("DELETE FROM outbox WHERE created_at < $1", now - KEPT_FOR).execute(db).await?;
+    Ok(())
 }
 
 pub async fn retry_now(db: &PgPool, actor: &Actor, now: Time) -> Result<()> {

@@ -25,7 +25,8 @@ impl ShareNotice {
     /// Admins get it where nobody runs the group. Gives the share's name.
     pub async fn send(self, db: &mut PgConnection, now: Time, id: ShareId) -> Result<Name> {
         let share = sqlx::query!(
-            r#"SELECT name, ARRAY(SELECT user_id FROM group_members WHERE group_id = s.group_id AND role <> 'member') AS "managers!: Vec<UserId>",
+            r#"SELECT name, ARRAY(SELECT user_id FROM group_members JOIN users u ON u.id = user_id AND u.active
+                                  WHERE group_id = s.group_id AND role <> 'member') AS "managers!: Vec<UserId>",
                       ARRAY(SELECT user_id FROM share_members WHERE $2 AND share_id = s.id) AS "members!: Vec<UserId>"
                FROM shares s WHERE id = $1"#,
             id.0,

@@ -137,6 +137,12 @@ pub async fn view(app: &App, actor: &Actor, name: &str) -> Result<(Group, Vec<Gr
     Ok((group, members))
 }
 
+pub async fn member_to_change(app: &App, actor: &Actor, name: &str, login: &str) -> Result<(Group, GroupMember)> {
+    let (group, members) = view(app, actor, name).await?;
+    actor.require_manages(group.id)?;
+    Ok((group, members.into_iter().find(|member| *member.login == *login).ok_or(Error::NotFound)?))
+}
+
 /// The groups that `actor` may see, by name, after `cursor`.
 pub async fn list(app: &App, actor: &Actor, search: &str, cursor: &str) -> Result<Listing<GroupSummary>> {
     let groups = sqlx::query_as!(

@@ -94,10 +94,11 @@ pub async fn request_reset(app: &App, login_or_email: &str) -> Result<()> {
     }
     let mut tx = app.db.begin().await?;
     let users = sqlx::query!(
-        "SELECT id, login FROM users u WHERE active AND (login = $1 OR lower(email) = $1) AND NOT is_directory_only
+        "SELECT id, login FROM users u WHERE active AND (login = $1 OR lower(email) IN ($1, lower($3))) AND NOT is_directory_only
            AND NOT EXISTS (SELECT FROM secrets WHERE user_id = u.id AND label = 'reset' AND kind = 'password_link' AND created_at > $2)",
         who,
         app.now() - RESET_SPACING,
+        login_or_email.trim(),
     );
     for user in users.fetch_all(&mut *tx).await? {
         send_password_link(&mut tx, app, user.id, &user.login, None).await?;

@@ -23,7 +23,7 @@ impl Parties<'_> {
         self.includes(actor.id)
     }
 
-    pub fn benefits(&self, actor: &Actor) -> bool {
+    fn benefits(&self, actor: &Actor) -> bool {
         actor.id == self.owner || self.is_named(&actor.login)
     }
 

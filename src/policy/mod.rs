@@ -19,7 +19,7 @@ pub use conditions::{Case, Earlier, Event};
 use itertools::Itertools;
 pub use narrowing::check_narrower;
 pub use questions::{Answer, AnswerType, Question, read_answers, require_answers};
-pub use rules::{Approver, IdleRule, Provisions, Rule, Ruling};
+pub use rules::{ApproverRole, IdleRule, Provisions, Rule, Ruling};
 use serde::Deserialize;
 pub use span::{Calendar, Span};
 
@@ -95,7 +95,7 @@ impl Policy {
     pub fn check(&self, clusters: &[&str]) -> anyhow::Result<()> {
         for (name, members) in &self.committees {
             ensure!(
-                matches!(Approver::from(name.clone()), Approver::Committee(_)),
+                matches!(ApproverRole::from(name.clone()), ApproverRole::Committee(_)),
                 "a committee cannot be called {name}"
             );
             ensure!(!members.is_empty(), "the committee {name} has no members");

@@ -17,8 +17,8 @@ pub struct Rule {
     pub advise: Option<String>,
     pub refuse: Option<String>,
     /// Replaces the approval steps. With none, the request is approved at once.
-    pub approvers: Option<Vec<Approver>>,
-    pub add_approver: Option<Approver>,
+    pub approvers: Option<Vec<ApproverRole>>,
+    pub add_approver: Option<ApproverRole>,
     pub charge: Option<f64>,
     pub remind: Option<Vec<Span>>,
     pub release_idle: Option<IdleRule>,
@@ -26,14 +26,14 @@ pub struct Rule {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
 #[serde(from = "String")]
-pub enum Approver {
+pub enum ApproverRole {
     Supervisor,
     ItAdmin,
     Admin,
     Committee(String),
 }
 
-impl From<String> for Approver {
+impl From<String> for ApproverRole {
     fn from(word: String) -> Self {
         match word.as_str() {
             "supervisor" => Self::Supervisor,
@@ -44,7 +44,7 @@ impl From<String> for Approver {
     }
 }
 
-impl Approver {
+impl ApproverRole {
     pub fn defaults(kind: Kind) -> Vec<Self> {
         match kind {
             Kind::Reservation | Kind::Boost => vec![Self::Admin],
@@ -85,7 +85,7 @@ pub struct Ruling {
     /// Each with the field at which to show it.
     pub refusals: Vec<(&'static str, String)>,
     pub advice: Vec<String>,
-    pub approvers: Vec<Approver>,
+    pub approvers: Vec<ApproverRole>,
     pub provisions: Provisions,
 }
 
@@ -129,7 +129,7 @@ impl Policy {
     }
 
     fn judge_part(&self, case: &Case, zone: Tz) -> Ruling {
-        let mut ruling = Ruling { approvers: Approver::defaults(case.ask.kind()), ..Ruling::default() };
+        let mut ruling = Ruling { approvers: ApproverRole::defaults(case.ask.kind()), ..Ruling::default() };
         let mut added = Vec::new();
         for rule in self.rules.iter().filter(|rule| rule.when.hold(case, self.calendar(zone))) {
             ruling.refusals.extend(rule.refuse.clone().map(|message| (rule.when.field(), message)));
@@ -157,7 +157,7 @@ impl Rule {
     pub(super) fn check(&self, policy: &Policy) -> anyhow::Result<()> {
         let steps = self.approvers.iter().flatten();
         for approver in steps.clone().chain(&self.add_approver) {
-            if let Approver::Committee(name) = approver {
+            if let ApproverRole::Committee(name) = approver {
                 ensure!(
                     policy.committees.contains_key(name),
                     "{name} is not supervisor, it_admin, admin or one of policy.committees"
@@ -165,7 +165,7 @@ impl Rule {
             }
         }
         ensure!(
-            steps.skip(1).all(|approver| *approver != Approver::Supervisor),
+            steps.skip(1).all(|approver| *approver != ApproverRole::Supervisor),
             "the supervisor has to be the first approver"
         );
         let is_for_reservations = self.charge.is_some() || self.release_idle.is_some();

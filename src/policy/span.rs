@@ -19,7 +19,7 @@ pub struct Calendar<'a> {
 }
 
 impl Calendar<'_> {
-    pub fn is_business_day(&self, day: NaiveDate) -> bool {
+    fn is_business_day(&self, day: NaiveDate) -> bool {
         !matches!(day.weekday(), Weekday::Sat | Weekday::Sun) && !self.holidays.contains(&day)
     }
 
@@ -105,11 +105,11 @@ impl TryFrom<String> for Span {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let lower = text.trim().to_lowercase().replace(',', "");
-        let (number, word) = lower.split_at(lower.find(|c: char| !c.is_ascii_digit()).unwrap_or(lower.len()));
+        let lower = text.to_lowercase();
+        let (number, word) = lower.split_at(lower.find(char::is_alphabetic).unwrap_or(lower.len()));
+        let number = crate::values::Typed::of(number).whole().and_then(|number| number.try_into().ok());
         let unit = UNITS.into_iter().find(|(_, name)| *name == word.trim().trim_end_matches('s'));
-        let span =
-            number.parse().ok().filter(|count| *count <= MOST).zip(unit).map(|(count, (unit, _))| Self { count, unit });
+        let span = number.filter(|count| *count <= MOST).zip(unit).map(|(count, (unit, _))| Self { count, unit });
         span.ok_or_else(|| format!("write a whole number up to {MOST} of minutes, hours, days, business days, weeks or months, like \"60 hours\""))
     }
 }
@@ -153,7 +153,7 @@ mod tests {
 
     #[test]
     fn a_length_needs_a_whole_number_and_a_unit() {
-        for text in ["60", "hours", "1.5 days", "-1 day", "3 m", "99999 months"] {
+        for text in ["60", "hours", "1.5 days", "1,5 days", "0,500 hours", "-1 day", "3 m", "99999 months"] {
             assert!(Span::try_from(text.to_owned()).is_err(), "{text}");
         }
     }

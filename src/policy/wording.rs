@@ -5,7 +5,7 @@ use std::fmt::Display;
 use itertools::Itertools;
 
 use super::conditions::{Conditions, Event, Per, Period, Range};
-use super::{Approver, IdleRule, Provisions, Rule};
+use super::{ApproverRole, IdleRule, Provisions, Rule};
 use crate::values::GroupId;
 use crate::values::text::{grouped, list};
 
@@ -78,7 +78,7 @@ impl Conditions {
     }
 }
 
-impl Approver {
+impl ApproverRole {
     /// "the supervisor, then an admin".
     pub fn chain_in_words(chain: &[Self]) -> String {
         chain.iter().map(|approver| approver.office(GroupId(0)).noun()).join(", then ")
@@ -104,14 +104,14 @@ impl Provisions {
 
 impl Rule {
     pub fn outcomes_in_words(&self) -> Vec<String> {
-        let chain = |chain: &Vec<Approver>| match chain.is_empty() {
+        let chain = |chain: &Vec<ApproverRole>| match chain.is_empty() {
             true if self.when.occurrences.is_none()
                 && self.when.kind.is_none_or(|kind| kind == crate::values::Kind::Reservation) =>
             {
                 "Approved at once, unless it repeats.".to_owned()
             }
             true => "Approved at once.".to_owned(),
-            false => format!("Decided by {}.", Approver::chain_in_words(chain)),
+            false => format!("Decided by {}.", ApproverRole::chain_in_words(chain)),
         };
         let sentences = [
             self.refuse.as_ref().map(|message| format!("Refused: {message}")),

@@ -14,7 +14,7 @@ use crate::grants::{GrantState, Hands};
 use crate::scheduler::{Facts, Lever};
 use crate::values::text::{count, list};
 use crate::values::{Amounts, Ask, GroupId, Hours, JobId, Link, Name, RequestId, Resource, Terms, Window, time};
-use crate::{grants, jobs};
+use crate::{grants, jobs, queue};
 
 /// How many of a boost's jobs have their ranks shown.
 const MOST_RANKS: usize = 5;
@@ -60,7 +60,7 @@ pub enum Reader {
     /// Of a request that waits.
     Anyone,
     /// May know of other groups' requests.
-    Admin,
+    ReadsAll,
 }
 
 pub struct Assessor<'a> {
@@ -201,15 +201,15 @@ impl Assessor<'_> {
             let (who, share) = (&owner.name, &share.name);
             found.warnings.push(format!("Not among {who}'s waiting jobs in {share} when the queue was last read: {}. Only such jobs are boosted.", list(missing)));
         }
-        let levels = grants::levels(settings, facts);
+        let levels = crate::scheduler::levels(settings, facts);
         let Some(level) = levels.iter().position(|known| known.name == *level) else { return Ok(()) };
         found.steps.boost(&covered, levels[level].points);
         if !settings.is_readable() || waiting.is_empty() {
             return Ok(());
         }
-        let moves = jobs::boost::moves(&waiting, &levels, level);
+        let moves = queue::boost::moves(&waiting, &levels, level);
         moves.iter().take(MOST_RANKS).for_each(|one| found.fact(&format!("Job {}", one.job.array), one.words()));
-        if !moves.iter().any(jobs::boost::Move::helps) {
+        if !moves.iter().any(queue::boost::Move::helps) {
             found.warnings.push("As the queue stands, this boost would start no job sooner: none that it covers waits behind a job that it would pass. The queue says why each one waits.".into());
         }
         Ok(())

@@ -93,14 +93,31 @@ pub(super) async fn attach(
     Ok(names)
 }
 
-/// Adds uploaded files to a request, as a comment would be added.
-pub async fn add(app: &App, actor: &Actor, id: RequestId, uploads: &[i64]) -> Result<()> {
-    let mut tx = app.db.begin().await?;
-    let request = request::lock(&mut tx, actor, id, app.now()).await?;
-    for name in attach(&mut tx, actor, id, uploads).await?.into_iter().filter(|_| request.draft.is_none()) {
-        Entry::new(EntryKind::Change, format!("attached {name}")).by(actor).on(id).write(&mut tx, app.now()).await?;
+/// Adds a file to a request, and gives its id.
+pub async fn add(app: &App, actor: &Actor, id: RequestId, name: &str, content: &[u8]) -> Result<i64> {
+    request::get(app, actor, id).await?;
+    let upload = upload(app, actor, name, content).await?;
+    super::comment(app, actor, id, "", &[upload]).await?;
+    Ok(upload)
+}
+
+pub(super) async fn add_to(
+    db: &mut PgConnection,
+    app: &App,
+    actor: &Actor,
+    request: &super::Request,
+    uploads: &[i64],
+) -> Result<()> {
+    for name in attach(db, actor, request.id, uploads).await?.into_iter().filter(|_| request.draft.is_none()) {
+        Entry::new(EntryKind::Change, format!("attached {name}")).by(actor).on(request.id).write(db, app.now()).await?;
     }
-    Ok(tx.commit().await?)
+    Ok(())
+}
+
+pub async fn of(app: &App, actor: &Actor, id: RequestId) -> Result<Vec<Attachment>> {
+    let db = &mut *app.db.acquire().await?;
+    request::find(db, actor, id, app.now()).await?;
+    list(db, id).await
 }
 
 /// What an approver has seen stays, unless a site admin takes it away.

@@ -1,6 +1,5 @@
 //! Checking input against the share and the people that it names.
 
-use chrono::TimeDelta;
 use itertools::Itertools;
 use sqlx::PgConnection;
 use sqlx::types::Json;
@@ -11,13 +10,11 @@ use super::request::{OnShare, Owner};
 use super::{Request, RequestInput};
 use crate::access::Actor;
 use crate::app::App;
+use crate::capacity;
 use crate::error::{Error, Result};
 use crate::values::text::{self, given, list};
+use crate::values::time::START_SLACK;
 use crate::values::{Action, Carrier, GroupId, Kind, Name, Problems, Terms, time};
-use crate::{capacity, grants};
-
-/// "Now", typed a few minutes ago, is not a mistake.
-const START_SLACK: TimeDelta = TimeDelta::minutes(15);
 
 /// What even a draft must have.
 pub struct Subject {
@@ -155,7 +152,7 @@ fn not_in_share(login: &str, share: &OnShare) -> Error {
 
 /// The cluster's boost levels, lowest first.
 pub fn level_names(app: &App, cluster: &str) -> Result<Vec<Name>> {
-    let levels = grants::levels(&app.require_cluster(cluster)?.settings, None);
+    let levels = crate::scheduler::levels(&app.require_cluster(cluster)?.settings, None);
     Ok(levels.into_iter().map(|level| level.name).collect())
 }
 

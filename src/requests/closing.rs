@@ -5,7 +5,7 @@ use sqlx::PgConnection;
 use super::deciding::{self, Basis};
 use super::request::{self, Request};
 use super::ruling::Surroundings;
-use super::{examine, steps, storing};
+use super::{attachments, examine, steps, storing};
 use crate::access::{Actor, require};
 use crate::app::App;
 use crate::audit::{Entry, EntryKind};
@@ -25,9 +25,14 @@ async fn tell(db: &mut PgConnection, app: &App, actor: &Actor, request: &Request
     notice.send(db, app.now(), app.zone(), request.id, &[Audience::Requesters, Audience::Participants]).await
 }
 
-pub async fn comment(app: &App, actor: &Actor, id: RequestId, words: &str) -> Result<()> {
+/// With `uploads`, it needs no words.
+pub async fn comment(app: &App, actor: &Actor, id: RequestId, words: &str, uploads: &[i64]) -> Result<()> {
     let (mut tx, now) = (app.db.begin().await?, app.now());
     let request = request::lock(&mut tx, actor, id, now).await?;
+    attachments::add_to(&mut tx, app, actor, &request, uploads).await?;
+    if !uploads.is_empty() && words.trim().is_empty() {
+        return Ok(tx.commit().await?);
+    }
     request.filed_terms()?;
     let words = text::required(text::paragraphs(words), "Write a comment first.")
         .map_err(|message| Error::invalid("text", message))?;
@@ -111,35 +116,39 @@ pub async fn advice_on_ending(app: &App, request: &Request) -> Result<Vec<String
     Ok(judge_ending(&mut *app.db.acquire().await?, app, request).await?.advice)
 }
 
+const ENDED: &str = "This grant has already ended.";
+
+impl Request {
+    pub(super) fn require_endable_by(&self, actor: &Actor) -> Result<()> {
+        require(
+            self.is_run_by(actor),
+            "Only its owner, whoever filed it, and those who run the group or the site can end a grant.",
+        )?;
+        Err(match (&self.grant, self.linked_to) {
+            (None, _) => Error::conflict("Nothing is granted, so there is nothing to end."),
+            _ if self.kind == Kind::Allocation => {
+                Error::conflict("An allocation has changed its share. To end the share, an admin sets its end date.")
+            }
+            _ if !self.is_live() => Error::conflict(ENDED),
+            (_, Some(parent)) if !actor.manages(self.share.group_id) => {
+                Error::conflict(format!("This belongs to request #{parent}. End or amend that one."))
+            }
+            _ => return Ok(()),
+        })
+    }
+}
+
 /// Ends a grant early, and with it any amendment that waits. `overrule` is an admin's reason to do so against a rule.
 pub async fn end(app: &App, actor: &Actor, id: RequestId, note: &str, overrule: Option<String>) -> Result<Request> {
     let mut tx = app.db.begin().await?;
     let request = request::lock(&mut tx, actor, id, app.now()).await?;
-    require(
-        request.is_run_by(actor),
-        "Only its owner, whoever filed it, and those who run the group or the site can end a grant.",
-    )?;
-    let over = || {
-        Error::conflict(match request.grant {
-            Some(_) if request.kind == Kind::Allocation => {
-                "An allocation has changed its share. To end the share, an admin sets its end date."
-            }
-            Some(_) => "This grant has already ended.",
-            None => "Nothing is granted, so there is nothing to end.",
-        })
-    };
-    if !request.is_live() {
-        return Err(over());
-    }
-    if let Some(parent) = request.linked_to.filter(|_| !actor.manages(request.share.group_id)) {
-        return Err(Error::conflict(format!("This belongs to request #{parent}. End or amend that one.")));
-    }
+    request.require_endable_by(actor)?;
     require_may_end(&mut tx, app, actor, &request, &overrule).await?;
     if request.is_amending() {
         storing::close(&mut tx, id, RequestState::Withdrawn).await?;
     }
     if !grants::end(&mut tx, app, id, Some(actor), &optional_note(note)?).await? {
-        return Err(over());
+        return Err(Error::conflict(ENDED));
     }
     let request = request::reload(&mut tx, id, app.now()).await?;
     tx.commit().await?;

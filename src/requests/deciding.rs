@@ -175,7 +175,7 @@ pub(super) async fn assess(
     let is_last_step = request.step + 1 == request.offices.len();
     let with_commands =
         actor.reads_all() || is_last_step && request.waits_on().is_some_and(|office| actor.holds(office));
-    let reader = if actor.reads_all() { Reader::Admin } else { Reader::Anyone };
+    let reader = if actor.reads_all() { Reader::ReadsAll } else { Reader::Anyone };
     let assessor =
         Assessor { app, subject: &request.subject(), zone: actor.zone, request: Some(request), reader, with_commands };
     let mut assessment = assessor.assess(db, terms, tentative).await?;

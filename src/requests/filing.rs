@@ -3,7 +3,6 @@
 use serde::Deserialize;
 use sqlx::PgConnection;
 
-use super::assess::Assessment;
 use super::check::{self, Subject};
 use super::deciding::{self, Basis};
 use super::examine::{Examined, Examiner, Lessening};
@@ -16,11 +15,8 @@ use crate::audit::{Entry, EntryKind};
 use crate::error::{Error, Result};
 use crate::grants::Lane;
 use crate::notify::{Audience, Notice};
-use crate::policy::Parties;
 use crate::values::{Kind, Office, Problems, RequestId, RequestState, text};
 use itertools::Itertools;
-
-const LONGEST_KEY: usize = 255;
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -49,7 +45,7 @@ async fn file_once(
 ) -> Result<Request> {
     actor.require_write()?;
     let mut tx = granting::begin(app, input.kind).await?;
-    if let Some(id) = earlier_with_key(&mut tx, actor, key, input).await? {
+    if let Some(id) = super::repeats::earlier_with_key(&mut tx, actor, key, input).await? {
         return request::find(&mut tx, actor, id, app.now()).await;
     }
     let checked = check(&mut tx, app, actor, input, None, filing).await?;
@@ -95,7 +91,9 @@ pub async fn edit(
             .into_iter()
             .map(|name| format!("Attached {name}")),
     );
-    if changes.is_empty() && (old.state.awaits_decision() || old.state == RequestState::Approved) {
+    if changes.is_empty()
+        && (old.state == RequestState::Approved || old.state.awaits_decision() && filing != Filing::Direct)
+    {
         return Ok(old);
     }
     storing::store(&mut tx, app, actor, Some(id), &checked, &input, None).await?;
@@ -124,49 +122,13 @@ async fn require_editable(db: &mut PgConnection, actor: &Actor, old: &Request, r
     }
 }
 
-/// What a form shows beside itself while it is filled in.
-pub struct Preview {
-    pub assessment: Assessment,
-    /// Each step, and the names of those who can take it. With none, it takes effect at once.
-    pub deciders: Vec<(Office, Vec<String>)>,
-}
-
-pub async fn preview(app: &App, actor: &Actor, input: &RequestInput, editing: Option<RequestId>) -> Result<Preview> {
-    let db = &mut *app.db.acquire().await?;
-    let old = match editing {
-        Some(id) => Some(request::find(db, actor, id, app.now()).await?),
-        None => None,
-    };
-    let subject = &check::subject(db, app, actor, input).await?;
-    require_may_choose(actor, subject, old.as_ref())?;
-    let mut problems = Problems::default();
-    let examined = Examiner { app, actor, subject, old: old.as_ref() }.examine(db, input, false, &mut problems).await?;
-    let Examined { terms, mut assessment, offices, provisions, .. } = problems.finish(examined)?;
-    assessment.warnings.extend(provisions.in_words());
-
-    let parties = Parties {
-        filed_by: actor.id,
-        amended_by: None,
-        owner: subject.owner.id,
-        holder: None,
-        named: terms.ask.users(),
-    };
-    let mut deciders = Vec::new();
-    for office in offices.into_iter().filter(|office| !endorses(actor, office)).collect::<Vec<_>>() {
-        let names =
-            steps::deciders(db, app, &parties, &office, false).await?.into_iter().map(|holder| holder.name).collect();
-        deciders.push((office, names));
-    }
-    Ok(Preview { assessment, deciders })
-}
-
 /// A supervisor who files for their own group has thereby endorsed it.
-fn endorses(actor: &Actor, office: &Office) -> bool {
+pub(super) fn endorses(actor: &Actor, office: &Office) -> bool {
     matches!(office, Office::Supervisor(group) if actor.supervises(*group))
 }
 
-fn require_may_choose(actor: &Actor, subject: &Subject, old: Option<&Request>) -> Result<()> {
-    if let Some(old) = old.filter(|old| old.grant.is_some()) {
+pub(super) fn require_may_choose(actor: &Actor, subject: &Subject, old: Option<&Request>) -> Result<()> {
+    if let Some(old) = old.filter(|old| old.grant.is_some() && old.is_run_by(actor)) {
         // Whoever may amend a grant may hand it over, as that is approved again.
         return if old.share.id == subject.share.id {
             Ok(())
@@ -210,34 +172,6 @@ async fn check(
     problems.0.sort_by_key(|problem| (problem.field.starts_with("answers."), problem.field == "reason"));
     let (examined, reason) = problems.finish(examined.zip(reason))?;
     Ok(Checked { subject, reason, examined: Some(examined) })
-}
-
-impl Checked {
-    fn changes_from(&self, old: &Request, app: &App) -> Vec<String> {
-        let (Subject { share, owner, .. }, Some((before, new))) =
-            (&self.subject, old.editable_terms().zip(self.examined.as_ref()))
-        else {
-            return Vec::new();
-        };
-        let mut changes = before.changes(&new.terms, app.zone());
-        if changes.is_empty() && before != new.terms {
-            changes.push("The terms changed slightly".into());
-        }
-        changes.extend((share.name != old.share.name).then(|| format!("Share: {} → {}", old.share.name, share.name)));
-        changes.extend(
-            (share.group_id != old.share.group_id).then(|| format!("Group: {} → {}", old.share.group, share.group)),
-        );
-        changes.extend(
-            (share.cluster != old.share.cluster).then(|| format!("Cluster: {} → {}", old.share.cluster, share.cluster)),
-        );
-        changes.extend((owner.id != old.owner.id).then(|| format!("Owner: {} → {}", old.owner.name, owner.name)));
-        changes.extend((self.reason != old.reason).then(|| format!("Reason changed. It was: {}", old.reason)));
-        let answers = old.answers.iter().zip(&new.answers).filter(|(old, new)| old.text != new.text);
-        changes.extend(
-            answers.map(|(old, _)| format!("The answer to “{}” changed. It was: {}", old.question.label, old.text)),
-        );
-        changes
-    }
 }
 
 /// Sets a request that has just been stored on its way. `edits` says what changed, if it had been filed before.
@@ -310,34 +244,6 @@ async fn submit(
         .closing(closing);
     receipt.except(deciders).send(db, now, app.zone(), id, &[Audience::Requesters]).await?;
     Ok(request)
-}
-
-async fn earlier_with_key(
-    db: &mut PgConnection,
-    actor: &Actor,
-    key: Option<&str>,
-    input: &RequestInput,
-) -> Result<Option<RequestId>> {
-    let Some(key) = key else { return Ok(None) };
-    if key.is_empty() || key.len() > LONGEST_KEY {
-        return Err(Error::invalid("Idempotency-Key", format!("Use 1 to {LONGEST_KEY} characters.")));
-    }
-    // The second of two clicks waits here until the first is done.
-    sqlx::query!("SELECT FROM pg_advisory_xact_lock(hashtextextended($1, $2))", key, actor.id.0)
-        .execute(&mut *db)
-        .await?;
-    let earlier = sqlx::query!(
-        "SELECT id, idempotency_sum FROM requests WHERE filed_by = $1 AND idempotency_key = $2",
-        actor.id.0,
-        key
-    );
-    match earlier.fetch_optional(db).await? {
-        Some(earlier) if earlier.idempotency_sum != Some(input.digest()) => Err(Error::invalid(
-            "Idempotency-Key",
-            format!("This key filed request #{}, with other fields. Use a new key.", earlier.id),
-        )),
-        earlier => Ok(earlier.map(|earlier| earlier.id)),
-    }
 }
 
 /// The approver should see the queue as it is now, and a refusal may have rested on an old snapshot.

@@ -113,7 +113,7 @@ impl Assessor<'_> {
             fits_now && !fits(&plan)
         });
         let crowded_out = crowded_out.map(|(id, _)| format!("#{id}")).collect_vec();
-        let (all, reads_all) = (count(competitors.len() as u64, "waiting request"), self.reader == Reader::Admin);
+        let (all, reads_all) = (count(competitors.len() as u64, "waiting request"), self.reader == Reader::ReadsAll);
         let checked = if competitors.len() > MOST_COMPETITORS {
             format!("Of the first {MOST_COMPETITORS}, ")
         } else {

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use chrono::TimeDelta;
 use chrono_tz::Tz;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -12,13 +11,12 @@ use super::Request;
 use super::node_input::Inventory;
 use super::series_input::WindowInput;
 use crate::values::text::{given, grouped, list};
-use crate::values::time::{self, Edge};
+use crate::values::time::{self, Edge, FURTHEST_END};
 use crate::values::{
     Action, AmountsInput, Ask, BudgetInput, JobId, Kind, Name, NodeAsk, Problems, Scope, Terms, Time, Typed,
 };
 
 const MOST_NAMED: usize = 1000;
-pub const FURTHEST_END: TimeDelta = TimeDelta::days(5 * 366);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -99,7 +99,7 @@ pub async fn tell_of_losses(db: &mut PgConnection, app: &App, cluster: &str) -> 
     Ok(sent)
 }
 
-pub async fn tell_of_lost_nodes(app: &App) -> Result<()> {
+pub async fn tell_of_all_losses(app: &App) -> Result<()> {
     let clusters = sqlx::query_scalar!("SELECT DISTINCT cluster FROM bookings WHERE loss_is_news");
     for cluster in clusters.fetch_all(&app.db).await? {
         let mut tx = app.db.begin().await?;

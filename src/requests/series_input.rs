@@ -5,9 +5,9 @@ use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 
 use super::RequestInput;
-use super::input::{FURTHEST_END, Reading};
+use super::input::Reading;
 use crate::values::text::{excerpt, given};
-use crate::values::time::{self, Edge};
+use crate::values::time::{self, Edge, FURTHEST_END};
 use crate::values::{Problems, Series, Time, Window};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -7,7 +7,6 @@ use chrono_tz::Tz;
 use sqlx::PgConnection;
 
 use super::check::{self, Subject};
-use super::input::FURTHEST_END;
 use super::node_input::Inventory;
 use super::ruling::Surroundings;
 use super::{Request, RequestInput, WindowInput};
@@ -15,9 +14,9 @@ use crate::access::Actor;
 use crate::app::App;
 use crate::capacity::{self, NodePlan, Occupancy};
 use crate::error::{Error, Result};
-use crate::policy::{Answer, Approver, Case};
+use crate::policy::{Answer, ApproverRole, Case};
 use crate::values::text::excerpt;
-use crate::values::time::{self, Edge};
+use crate::values::time::{self, Edge, FURTHEST_END};
 use crate::values::{
     Alternative, Amounts, Ask, Hours, Kind, Name, NodeAsk, Problems, RequestId, Time, Typed, Window, hostlist,
 };
@@ -37,7 +36,7 @@ pub(super) struct Search<'a> {
     /// Notice counts from here.
     pub asked_at: Time,
     /// If set, a slot will not do that needs an approver besides these.
-    pub approvers: Option<Vec<Approver>>,
+    pub approvers: Option<Vec<ApproverRole>>,
 }
 
 pub(super) enum NoSlot {
@@ -89,7 +88,7 @@ impl<'a> Search<'a> {
     }
 
     /// Who the rules have approve these nodes at this time.
-    pub fn approvers_of(&self, ask: &Ask, nodes: &[Name], window: Window) -> Vec<Approver> {
+    pub fn approvers_of(&self, ask: &Ask, nodes: &[Name], window: Window) -> Vec<ApproverRole> {
         self.app
             .config
             .policy
@@ -196,7 +195,8 @@ pub async fn later_within_rules(
     let Some(asked) = asked.ok().filter(|_| input.kind == Some(Kind::Reservation) && input.repeat.is_none()) else {
         return Ok(None);
     };
-    let hours = Typed::of((asked.hours() * 4.0).ceil() / 4.0);
+    // From now to an end is no length that anyone chose.
+    let hours = Typed::of(if input.starts_at.is_some() { asked.hours() } else { (asked.hours() * 4.0).ceil() / 4.0 });
     match earliest(app, actor, input, (&hours, Some(&time::exact(asked.starts_at))), editing).await {
         Ok(Slot { window, .. }) if window.starts_at > asked.starts_at.max(app.now()) => {
             Ok(Some(Alternative::later(window, actor.zone)))

@@ -3,9 +3,9 @@
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
-use super::RequestInput;
 use super::check::Subject;
 use super::examine::Examined;
+use super::{Request, RequestInput};
 use crate::access::Actor;
 use crate::app::App;
 use crate::error::Result;
@@ -16,6 +16,34 @@ pub struct Checked {
     pub subject: Subject,
     pub reason: String,
     pub examined: Option<Examined>,
+}
+
+impl Checked {
+    pub fn changes_from(&self, old: &Request, app: &App) -> Vec<String> {
+        let (Subject { share, owner, .. }, Some((before, new))) =
+            (&self.subject, old.editable_terms().zip(self.examined.as_ref()))
+        else {
+            return Vec::new();
+        };
+        let mut changes = before.changes(&new.terms, app.zone());
+        if changes.is_empty() && before != new.terms {
+            changes.push("The terms changed slightly".into());
+        }
+        changes.extend((share.name != old.share.name).then(|| format!("Share: {} → {}", old.share.name, share.name)));
+        changes.extend(
+            (share.group_id != old.share.group_id).then(|| format!("Group: {} → {}", old.share.group, share.group)),
+        );
+        changes.extend(
+            (share.cluster != old.share.cluster).then(|| format!("Cluster: {} → {}", old.share.cluster, share.cluster)),
+        );
+        changes.extend((owner.id != old.owner.id).then(|| format!("Owner: {} → {}", old.owner.name, owner.name)));
+        changes.extend((self.reason != old.reason).then(|| format!("Reason changed. It was: {}", old.reason)));
+        let answers = old.answers.iter().zip(&new.answers).filter(|(old, new)| old.text != new.text);
+        changes.extend(
+            answers.map(|(old, _)| format!("The answer to “{}” changed. It was: {}", old.question.label, old.text)),
+        );
+        changes
+    }
 }
 
 /// Makes a request, or the next revision of `old`, which voids its approvals. A granted one is kept beneath it.

@@ -12,13 +12,13 @@ use crate::audit::{self, EntryKind, Event};
 use crate::error::{Error, Result};
 use crate::grants::chain::{Chain, Limits, Whose};
 use crate::grants::tasks::{self, Task};
-use crate::grants::{Sync, control};
+use crate::grants::{SyncState, control};
 use crate::values::{Ask, Kind, Name, RequestId, RequestState};
 
 const EARLIER_GRANTS: i64 = 5;
 
 #[derive(serde::Serialize)]
-pub struct Abilities {
+pub struct Permitted {
     pub decide: bool,
     /// Edit, withdraw or discard it; or amend its grant.
     pub edit: bool,
@@ -31,7 +31,7 @@ pub struct RequestView {
     pub request: Request,
     pub timeline: Vec<Event>,
     pub attachments: Vec<Attachment>,
-    pub can: Abilities,
+    pub can: Permitted,
     /// The logins and names of those who can decide it now.
     pub deciders: Vec<(String, String)>,
     /// While it waits: what approving would do, or what stands in the way.
@@ -50,9 +50,22 @@ pub struct RequestView {
     pub earlier: Vec<Summary>,
     pub levels: Vec<Name>,
     /// While it waits: how the owner's jobs in this group used what they asked for.
-    pub evidence: Option<crate::jobs::evidence::Evidence>,
+    pub evidence: Option<crate::queue::evidence::Evidence>,
     /// Nothing of it reaches the scheduler without a person.
     pub writes_held: bool,
+}
+
+async fn events(db: &mut sqlx::PgConnection, actor: &Actor, id: RequestId) -> Result<Vec<Event>> {
+    let mut events = audit::timeline(db, id).await?;
+    // One command can serve several groups.
+    events.retain(|event| event.kind != EntryKind::Command || actor.reads_all());
+    Ok(events)
+}
+
+pub async fn timeline(app: &App, actor: &Actor, id: RequestId) -> Result<Vec<Event>> {
+    let db = &mut *app.db.acquire().await?;
+    request::find(db, actor, id, app.now()).await?;
+    events(db, actor, id).await
 }
 
 pub async fn view(app: &App, actor: &Actor, id: RequestId) -> Result<RequestView> {
@@ -60,21 +73,17 @@ pub async fn view(app: &App, actor: &Actor, id: RequestId) -> Result<RequestView
     let request = request::find(db, actor, id, now).await?;
     let (parties, share) = (request.parties(), &request.share);
     let is_closed = !request.state.is_open() && request.draft.is_none() && request.linked_to.is_none();
-    let can = Abilities {
+    let can = Permitted {
         decide: request.waits_on().is_some_and(|office| parties.mandate(actor, office, request.escalated).is_ok()),
         edit: request.may_edit(actor),
-        end: request.is_live()
-            && request.is_run_by(actor)
-            && (request.linked_to.is_none() || actor.manages(request.share.group_id)),
+        end: request.require_endable_by(actor).is_ok(),
         comment: actor.may_write() && request.draft.is_none(),
         ask_again: is_closed
             && actor.may_write()
             && actor.sees(share.group_id)
             && (request.kind != Kind::Allocation || request.grant.is_none()),
     };
-    let mut timeline = audit::timeline(db, id).await?;
-    // One command can serve several groups.
-    timeline.retain(|event| event.kind != EntryKind::Command || actor.reads_all());
+    let timeline = events(db, actor, id).await?;
 
     let (mut deciders, mut assessment, mut earlier, mut levels) = Default::default();
     if let Some((office, terms)) = request.waits_on().zip(request.terms()).filter(|(_, terms)| terms.ends_at > now) {
@@ -97,7 +106,7 @@ pub async fn view(app: &App, actor: &Actor, id: RequestId) -> Result<RequestView
     }
     let mut evidence = None;
     if request.state.is_open() {
-        evidence = crate::jobs::evidence::in_group(db, &request.owner.cluster_login, share.group_id).await?;
+        evidence = crate::queue::evidence::in_group(db, &request.owner.cluster_login, share.group_id).await?;
     }
     if can.decide {
         let ids = sqlx::query_scalar!(
@@ -112,7 +121,8 @@ pub async fn view(app: &App, actor: &Actor, id: RequestId) -> Result<RequestView
     }
 
     let (mut limits, mut submit_line, mut linked, mut tasks, mut writes_held) = Default::default();
-    if let Some(grant) = request.grant.as_ref().filter(|grant| request.is_live() || grant.status.sync != Sync::Applied)
+    if let Some(grant) =
+        request.grant.as_ref().filter(|grant| request.is_live() || grant.status.sync != SyncState::Applied)
     {
         let name = grant.scheduler_name.clone().unwrap_or(id.scheduler_name(None));
         let booking = crate::scheduler::Handle { name, id: grant.scheduler_id.clone() };
@@ -134,7 +144,7 @@ pub async fn view(app: &App, actor: &Actor, id: RequestId) -> Result<RequestView
         .fetch_all(&mut *db)
         .await?;
         linked = Summary::load(db, &ids, now).await?;
-        writes_held = grant.status.sync == Sync::Pending && control::waits_for_a_person(db, id).await?;
+        writes_held = grant.status.sync == SyncState::Pending && control::waits_for_a_person(db, id).await?;
         if actor.reads_all() {
             tasks = tasks::list(db, app, actor, Some(id)).await?;
         }

@@ -2,6 +2,7 @@
 
 mod abilities;
 mod job;
+mod levels;
 mod limit;
 mod observed;
 pub mod pbs;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 pub use abilities::Abilities;
 use async_trait::async_trait;
 pub use job::{Factors, FinishedJob, Job, JobPart, Outcome, Run, Wait};
+pub use levels::{Level, levels};
 pub use limit::{Limit, Measure, Reach};
 pub use observed::{
     Account, AccountLimits, Accounts, Caveat, Facts, Flaw, Lever, Node, Person, Queue, Repeat, Reservation, Seat, Topic,

@@ -35,6 +35,22 @@ pub struct Facts {
 }
 
 impl Facts {
+    pub fn queue(&self, name: &str) -> Option<&Queue> {
+        self.queues.iter().find(|queue| *queue.name == *name)
+    }
+
+    /// Those whose limits hold for a job: its partition's, then its own.
+    pub fn qos_in_force<'a>(&'a self, partition: &str, qos: &'a str) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.queue(partition)
+            .and_then(|queue| queue.qos.as_deref())
+            .filter(|first| *first != qos)
+            .into_iter()
+            .chain([qos])
+    }
+
+    pub fn spoils(&self, lever: Lever) -> bool {
+        self.flaws.iter().any(|flaw| flaw.spoils == lever)
+    }
     /// Berth never manages these people's membership or limits: an Operator could delete them all.
     pub fn protects(&self, login: &Name, people: &BTreeMap<Name, Person>) -> bool {
         *login == Name::root()

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::JobPart;
+use crate::values::text::grouped;
 use crate::values::{JobId, Name, Resource, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -208,6 +209,21 @@ impl Step {
             Self::RemoveMember { .. } | Self::DismissUser { .. } | Self::DeleteReservation { .. } => 5,
             Self::UpdateReservation { .. } | Self::CreateReservation { .. } => 6,
             Self::CreateMaintenance { .. } => 7,
+        }
+    }
+}
+
+impl JobChange {
+    /// "hold job 4711".
+    pub fn in_words(&self, job: &JobPart) -> String {
+        match self {
+            Self::Lower(0) => format!("put job {job} back to its normal priority"),
+            Self::Lower(points) => format!("lower job {job} by {} points", grouped((*points).into())),
+            Self::Priority(priority) => format!("fix the priority of job {job} at {}", grouped((*priority).into())),
+            Self::Raise(points) => format!("give {} extra points to job {job}", grouped((*points).into())),
+            Self::Hold => format!("hold job {job}"),
+            Self::Release => format!("release job {job}"),
+            Self::End => format!("end job {job}"),
         }
     }
 }

@@ -24,11 +24,10 @@ use tower_http::timeout::TimeoutLayer;
 
 use crate::app::App;
 use crate::metrics::Durations;
+use crate::uploading::MAX_BODY_BYTES;
 use crate::web::Mode;
 use crate::{api, db, web};
 
-/// But for files.
-pub const MAX_BODY_BYTES: usize = 1 << 20;
 /// Enough to send an attachment over a slow line.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(300);
 

@@ -117,7 +117,7 @@ async fn load_offers(db: &mut PgConnection, cluster: &str) -> Result<Vec<Offer>>
 
 pub async fn offers(app: &App, actor: &Actor, cluster: &str) -> Result<Vec<Offer>> {
     actor.require_admin()?;
-    app.cluster(cluster).ok_or(Error::NotFound)?;
+    app.find_cluster(cluster)?;
     grants::Lane::Accounts.refresh(app).await?;
     load_offers(&mut *app.db.acquire().await?, cluster).await
 }
@@ -125,7 +125,7 @@ pub async fn offers(app: &App, actor: &Actor, cluster: &str) -> Result<Vec<Offer
 /// All or nothing. Nobody is mailed: the new people get in by asking for a password link.
 pub async fn adopt(app: &App, actor: &Actor, cluster: &str, adoption: &Adoption) -> Result<Adopted> {
     actor.require_admin()?;
-    app.cluster(cluster).ok_or(Error::NotFound)?;
+    app.find_cluster(cluster)?;
     let mut tx = grants::change_members(app).await?;
     let mut offers = load_offers(&mut tx, cluster).await?;
     let chosen: BTreeSet<String> = adoption.accounts.iter().map(|account| account.trim().to_lowercase()).collect();

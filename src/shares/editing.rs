@@ -64,7 +64,7 @@ pub async fn preview(app: &App, actor: &Actor, editing: Option<&str>, input: Sha
             (new, has_moved)
         }
     };
-    let (cluster, mut steps) = (app.cluster(&share.cluster).ok_or(Error::NotFound)?, Steps::default());
+    let (cluster, mut steps) = (app.find_cluster(&share.cluster)?, Steps::default());
     let changes = steps.share(&mut tx, app, cluster, &share.account).await?;
     let (facts, hands) = (grants::facts(&mut *tx, &share.cluster).await?, Hands::load(&mut *tx, cluster).await?);
     let commands = facts.map(|facts| steps.commands(cluster, &facts, hands)).unwrap_or_default();
@@ -108,7 +108,10 @@ pub(super) async fn update_in(
             .await?;
         share = share::find(db, actor, &new.name).await?;
     }
-    members::set(db, app, actor, &share, &after.members).await?;
+    // A move to another group has dropped the members, and the loop brings back those that the scheduler keeps.
+    if !(share.members_from_scheduler && after.members == before.members) {
+        members::set(db, app, actor, &share, &after.members).await?;
+    }
     Ok((share, changes))
 }
 

@@ -49,18 +49,11 @@ pub async fn resolve(
     }
 
     let verb = if resolution == Resolution::Accept { "accepted" } else { "chose to undo" };
-    let entry = || {
-        Entry::change(actor, format!("{verb} a hand edit on {cluster}"))
-            .note(format!("{key}: {shown}, where Berth had {wanted}"))
-    };
-    let entries = if record.grants.is_empty() {
-        vec![entry()]
-    } else {
-        record.grants.iter().map(|grant| entry().on(*grant)).collect()
-    };
-    for entry in entries {
-        entry.write(&mut tx, app.now()).await?;
-    }
+    let entry = Entry::change(actor, format!("{verb} a hand edit on {cluster}"));
+    entry
+        .note(format!("{key}: {shown}, where Berth had {wanted}"))
+        .write_on_each(&mut tx, app.now(), &record.grants)
+        .await?;
     if resolution == Resolution::Accept {
         control::accepting(&key, &record)
             .ok_or_else(|| Error::conflict("A share needs its account. Restore it, or change or remove the share."))?;

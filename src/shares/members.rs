@@ -23,6 +23,14 @@ pub async fn add_members(app: &App, actor: &Actor, share: &str, logins: Vec<Stri
     update(app, actor, share, add).await.map(drop)
 }
 
+pub async fn member_to_change(app: &App, actor: &Actor, share: &str, login: &str) -> Result<(Share, share::Member)> {
+    let db = &mut *app.db.acquire().await?;
+    let share = share::find(db, actor, share).await?;
+    actor.require_manages(share.group_id)?;
+    let member = share::members(db, share.id).await?.into_iter().find(|member| *member.login == *login);
+    Ok((share, member.ok_or(Error::NotFound)?))
+}
+
 pub async fn remove_member(app: &App, actor: &Actor, share: &str, login: &str) -> Result<()> {
     let remove = |mut input: super::ShareInput| {
         input.members.retain(|member| !member.eq_ignore_ascii_case(login));

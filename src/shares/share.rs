@@ -65,7 +65,7 @@ pub struct Member {
     pub name: String,
 }
 
-pub enum Among<'a> {
+pub enum Selection<'a> {
     /// All that the caller may see, with a name or group that holds `search`, after the name `cursor`.
     All {
         search: &'a str,
@@ -77,10 +77,10 @@ pub enum Among<'a> {
 }
 
 /// By name.
-pub async fn list(app: &App, actor: &Actor, among: Among<'_>) -> Result<Listing<Share>> {
-    let (db, is_paged) = (&mut *app.db.acquire().await?, matches!(among, Among::All { .. }));
-    let names = match among {
-        Among::All { search, cursor } => {
+pub async fn list(app: &App, actor: &Actor, selection: Selection<'_>) -> Result<Listing<Share>> {
+    let (db, is_paged) = (&mut *app.db.acquire().await?, matches!(selection, Selection::All { .. }));
+    let names = match selection {
+        Selection::All { search, cursor } => {
             let names = sqlx::query_scalar!(
                 r#"WITH found AS NOT MATERIALIZED (
                        SELECT name, group_id FROM shares s WHERE name > $3 AND strpos(name || ' ' || (SELECT folded FROM groups WHERE id = s.group_id), $4) > 0)
@@ -94,7 +94,7 @@ pub async fn list(app: &App, actor: &Actor, among: Among<'_>) -> Result<Listing<
             );
             names.fetch_all(&mut *db).await?
         }
-        Among::Mine => {
+        Selection::Mine => {
             let names = sqlx::query_scalar!(
                 "SELECT s.name FROM group_members g JOIN shares s USING (group_id) WHERE g.user_id = $1
                    AND (g.role <> 'member' OR EXISTS (SELECT FROM share_members WHERE share_id = s.id AND user_id = $1))",
@@ -102,7 +102,7 @@ pub async fn list(app: &App, actor: &Actor, among: Among<'_>) -> Result<Listing<
             );
             names.fetch_all(&mut *db).await?
         }
-        Among::Group(group) => {
+        Selection::Group(group) => {
             let names =
                 sqlx::query_scalar!("SELECT name FROM shares WHERE group_id = $1 AND $2", group.0, actor.sees(group));
             names.fetch_all(&mut *db).await?

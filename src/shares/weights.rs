@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 /// The file's name and content. It lists the shares that have a weight.
 pub async fn weights_file(app: &App, actor: &Actor, cluster: &str) -> Result<(String, Vec<u8>)> {
     actor.require_reads_all()?;
-    let scheduler = &app.cluster(cluster).ok_or(Error::NotFound)?.scheduler;
+    let scheduler = &app.find_cluster(cluster)?.scheduler;
     let shares = sqlx::query!(
         r#"SELECT id, account, fair_share AS "weight!" FROM shares WHERE cluster = $1 AND fair_share IS NOT NULL ORDER BY account"#,
         cluster

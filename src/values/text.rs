@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use unicode_normalization::UnicodeNormalization;
 
-pub const MAX_PARAGRAPHS: usize = 10_000;
+const MAX_PARAGRAPHS: usize = 10_000;
 const MAX_LINE: usize = 120;
 
 /// A reason, note or comment. May be empty.
@@ -87,6 +87,11 @@ pub fn given(text: &Option<String>) -> Option<&str> {
 /// An enum's value as forms and the API spell it.
 pub fn word(value: impl serde::Serialize) -> String {
     serde_json::json!(value).as_str().unwrap_or_default().to_owned()
+}
+
+/// Text as one part of an address.
+pub fn encode(text: &str) -> String {
+    askama::filters::urlencode_strict(text).map_or_else(|never| match never {}, |encoded| encoded.to_string())
 }
 
 fn looks_like_a_formula(text: &str) -> bool {

@@ -17,6 +17,10 @@ pub type Time = DateTime<Utc>;
 /// The end of what is permanent.
 pub const NEVER: Time = DateTime::from_timestamp(253_370_764_800, 0).expect("the year 9999");
 
+pub const FURTHEST_END: TimeDelta = TimeDelta::days(5 * 366);
+/// "Now", typed a few minutes ago, is not a mistake.
+pub const START_SLACK: TimeDelta = TimeDelta::minutes(15);
+
 /// Half-open, so that back to back is no overlap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Window {

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::text::grouped;
 
-pub const MAX_COUNT: u64 = 100_000_000;
+const MAX_COUNT: u64 = 100_000_000;
 
 /// A number not yet checked: a form's text, or a JSON number or string.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -30,7 +30,11 @@ impl Typed {
         Self::deserialize(deserializer).map(Some)
     }
 
-    /// A whole number, with or without thousands separators.
+    /// With or without thousands separators.
+    pub fn whole(&self) -> Option<u64> {
+        unbounded(self.0.trim())
+    }
+
     pub fn count(&self) -> Result<u64, String> {
         whole(self.0.trim()).ok_or_else(|| format!("Enter a whole number from 0 to {}, like 20.", grouped(MAX_COUNT)))
     }
@@ -58,13 +62,17 @@ impl Typed {
 }
 
 fn whole(text: &str) -> Option<u64> {
+    unbounded(text).filter(|number| *number <= MAX_COUNT)
+}
+
+fn unbounded(text: &str) -> Option<u64> {
     let groups: Vec<&str> = text.split([',', '\'', '’', ' ', '\u{a0}', '\u{202f}']).collect();
     let (first, rest) = groups.split_first()?;
     // "1,5" is a decimal comma and "0,500" too, so only true groups of three count.
     let in_threes = (1..=3).contains(&first.len()) && !first.starts_with('0') && rest.iter().all(|g| g.len() == 3);
     let digits = groups.concat();
     let plain = (rest.is_empty() || in_threes) && digits.bytes().all(|byte| byte.is_ascii_digit());
-    digits.parse().ok().filter(|number| plain && *number <= MAX_COUNT)
+    digits.parse().ok().filter(|_| plain)
 }
 
 /// A decimal number times `scale`, if that is whole.

@@ -5,11 +5,10 @@ use axum::Router;
 use axum::extract::Path;
 use axum::routing::get;
 
-use super::admin::Tabs;
 use super::form::Form;
 use super::frame::{Reply, go, page};
-use super::parts::{Confirm, Pager, Times};
-use super::session::Visit;
+use super::parts::{Confirm, Pager, Tabs, Times};
+use super::session::{Visit, for_admins};
 use crate::access::Actor;
 use crate::app::App;
 use crate::conduct::{self, Listed, Record, Restriction};
@@ -19,12 +18,11 @@ use crate::values::Listing;
 use crate::values::text::count;
 
 pub fn routes() -> Router<App> {
-    Router::new()
-        .route("/admin/conduct", get(list))
-        .route("/conduct/{login}", get(show).post(add_violation))
+    let forms = Router::new()
         .route("/conduct/{login}/violations/{id}", get(ask_to_strike).post(strike))
         .route("/conduct/{login}/restrict", get(ask_to_restrict).post(restrict))
-        .route("/conduct/{login}/lift", get(ask_to_lift).post(lift))
+        .route("/conduct/{login}/lift", get(ask_to_lift).post(lift));
+    for_admins(forms).route("/admin/conduct", get(list)).route("/conduct/{login}", get(show).post(add_violation))
 }
 
 #[derive(Template)]
@@ -83,7 +81,6 @@ async fn add_violation(visit: Visit, Path(login): Path<String>, form: Form) -> R
 }
 
 async fn ask_to_strike(Visit { app, actor }: Visit, Path((login, id)): Path<(String, i64)>, form: Form) -> Reply {
-    actor.require_admin()?;
     let Record { user, violations, .. } = conduct::record(&app, &actor, &login).await?;
     let violation = violations.iter().find(|violation| violation.id == id).ok_or(crate::error::Error::NotFound)?;
     Confirm {
@@ -94,9 +91,7 @@ async fn ask_to_strike(Visit { app, actor }: Visit, Path((login, id)): Path<(Str
         ),
         button: "Strike it out",
         back: &format!("/conduct/{}", user.login),
-        form: &form,
-        with_note: false,
-        may_override: false,
+        ..Confirm::of(&form)
     }
     .page()
 }
@@ -114,7 +109,6 @@ struct Restrict<'a> {
 }
 
 async fn ask_to_restrict(visit: Visit, Path(login): Path<String>, form: Form) -> Reply {
-    visit.actor.require_admin()?;
     let user = users::get(&visit.app, &visit.actor, &login).await?;
     form.page(format!("Restrict {}", user.name), Restrict { form: &form, times: visit.times(), user })
 }
@@ -128,16 +122,13 @@ async fn restrict(visit: Visit, Path(login): Path<String>, form: Form) -> Reply 
 }
 
 async fn ask_to_lift(Visit { app, actor }: Visit, Path(login): Path<String>, form: Form) -> Reply {
-    actor.require_admin()?;
     let user = users::get(&app, &actor, &login).await?;
     Confirm {
         question: &format!("Lift the restriction of {}?", user.name),
         consequence: "They can submit jobs again at once, and are told so.",
         button: "Lift it",
         back: &format!("/conduct/{}", user.login),
-        form: &form,
-        with_note: false,
-        may_override: false,
+        ..Confirm::of(&form)
     }
     .page()
 }

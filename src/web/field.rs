@@ -7,6 +7,7 @@ use askama::filters::HtmlSafe;
 use chrono_tz::Tz;
 
 use super::form::Form;
+use crate::app::App;
 use crate::values::{MOST_CHOICES, Problem, time};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,6 +42,10 @@ impl Choice {
     /// One value of an enum, under its name in the API.
     pub fn of(value: impl serde::Serialize, label: impl Display) -> Self {
         Self::new(super::parts::word(value), label)
+    }
+
+    pub fn clusters(app: &App) -> Vec<Self> {
+        app.clusters.iter().map(|cluster| Self::plain(cluster.name())).collect()
     }
 
     pub fn hint(self, hint: impl Display) -> Self {

@@ -132,6 +132,11 @@ impl Form {
         Some(local + &offset.unwrap_or_default())
     }
 
+    pub fn split_times(&mut self, zone: Tz) {
+        self.split_moment("starts_at", zone, Edge::Start);
+        self.split_moment("ends_at", zone, Edge::End);
+    }
+
     /// Spreads the time in the field `name` over a date field and a time field.
     pub fn split_moment(&mut self, name: &str, zone: Tz, edge: Edge) {
         let text = time::parse(self.get(name), zone, edge)

@@ -9,19 +9,18 @@ use super::field::Choice;
 use super::form::Form;
 use super::frame::{Reply, go};
 use super::parts::{Confirm, Pager, Times, encode};
-use super::session::Visit;
+use super::session::{Visit, for_admins};
 use super::shares::ShareCards;
 use crate::access::{Actor, GroupRole};
 use crate::app::App;
 use crate::people::groups::{self, Group, GroupMember, GroupSummary};
-use crate::shares::{self, Among, Share};
+use crate::shares::{self, Selection, Share};
 use crate::values::Listing;
 
 pub fn routes() -> Router<App> {
-    Router::new()
+    for_admins(Router::new().route("/groups/{name}/remove", get(confirm_removal).post(remove)))
         .route("/groups", get(list).post(create))
         .route("/groups/{name}", get(show).post(rename))
-        .route("/groups/{name}/remove", get(confirm_removal).post(remove))
         .route("/groups/{name}/members", post(set_role))
         .route("/groups/{name}/members/{login}/remove", get(confirm_leaving).post(remove_member))
 }
@@ -66,7 +65,7 @@ struct Show<'a> {
 
 async fn show(Visit { app, actor }: Visit, Path(name): Path<String>, mut form: Form) -> Reply {
     let (group, members) = groups::view(&app, &actor, &name).await?;
-    let shares = shares::list(&app, &actor, Among::Group(group.id)).await?.items;
+    let shares = shares::list(&app, &actor, Selection::Group(group.id)).await?.items;
     form.set_default("name", Some(&group.name));
     let roles =
         [GroupRole::Member, GroupRole::Supervisor, GroupRole::ItAdmin].map(|role| Choice::of(role, role.label()));
@@ -102,9 +101,7 @@ async fn confirm_removal(Visit { app, actor }: Visit, Path(name): Path<String>, 
         consequence: "Its members keep their accounts.",
         button: "Remove the group",
         back,
-        form: &form,
-        with_note: false,
-        may_override: false,
+        ..Confirm::of(&form)
     }
     .page()
 }
@@ -129,12 +126,10 @@ async fn confirm_leaving(
     Path((name, login)): Path<(String, String)>,
     form: Form,
 ) -> Reply {
-    let (group, members) = groups::view(&app, &actor, &name).await?;
-    let member = members.iter().find(|member| *member.login == login).ok_or(crate::error::Error::NotFound)?;
+    let (group, member) = groups::member_to_change(&app, &actor, &name, &login).await?;
     let consequence = "They leave its shares too, and the grants that they own there end. Their running jobs carry on.";
     let (question, back) = (&format!("Take {} out of {}?", member.name, group.name), &address(&name));
-    Confirm { question, consequence, button: "Take them out", back, form: &form, with_note: false, may_override: false }
-        .page()
+    Confirm { question, consequence, button: "Take them out", back, ..Confirm::of(&form) }.page()
 }
 
 async fn remove_member(visit: Visit, path: Path<(String, String)>, form: Form) -> Reply {

@@ -10,7 +10,7 @@ use super::shares::ShareCards;
 use crate::access::Actor;
 use crate::grants::control;
 use crate::requests::{self, Mine, Review, ReviewFilter};
-use crate::shares::{self, Among, Share};
+use crate::shares::{self, Selection, Share};
 
 const MOST_TO_REVIEW: i64 = 5;
 
@@ -40,7 +40,7 @@ pub async fn show(visit: Visit) -> Reply {
         review: None,
         restriction: super::queue::RestrictionNote::load(&visit).await?,
         mine: requests::mine(app, actor).await?,
-        shares: shares::list(app, actor, Among::Mine).await?.items,
+        shares: shares::list(app, actor, Selection::Mine).await?.items,
         troubled_clusters: Vec::new(),
         delayed_mail: 0,
         due_tasks: 0,

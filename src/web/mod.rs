@@ -52,7 +52,7 @@ pub fn routes(app: &App, mode: Mode) -> anyhow::Result<Router<App>> {
         stand_ins::routes(),
         requests::routes(),
         shares::routes(),
-        share_form::routes(),
+        session::for_admins(share_form::routes()),
         groups::routes(),
         admin::routes(),
     ];

@@ -6,15 +6,10 @@ use chrono_tz::Tz;
 
 use super::form::Form;
 use crate::grants::control::Difference;
-use crate::grants::{Grant, GrantState, Status, Sync};
+use crate::grants::{Grant, GrantState, Status, SyncState};
 use crate::requests::Summary;
-pub use crate::values::text::word;
+pub use crate::values::text::{encode, word};
 use crate::values::{Kind, Listing, RequestState, Time, text, time};
-
-/// Text as one part of an address.
-pub fn encode(text: &str) -> String {
-    askama::filters::urlencode_strict(text).map_or_else(|never| match never {}, |encoded| encoded.to_string())
-}
 
 /// Times as one person reads them.
 #[derive(Clone, Copy)]
@@ -61,21 +56,23 @@ impl Badge {
 
     fn showing(request: &Summary, as_amendment: bool) -> Self {
         let (label, tone) = match (request.grant.map(|grant| (grant.state, grant.sync)), request.state) {
-            (Some((GrantState::Active | GrantState::Scheduled, Sync::Applied)), state)
+            (Some((GrantState::Active | GrantState::Scheduled, SyncState::Applied)), state)
                 if state.is_open() && as_amendment =>
             {
                 ("Amendment waits", "warn")
             }
-            (Some((GrantState::Active, Sync::Applied)), _) if request.kind == Kind::Allocation => ("Applied", "good"),
-            (Some((GrantState::Ended, Sync::Failing)), _) => ("Take-back failing", "bad"),
-            (Some((_, Sync::Failing)), _) => ("Failing", "bad"),
-            (Some((_, Sync::Drifted)), _) => ("Changed by hand", "bad"),
+            (Some((GrantState::Active, SyncState::Applied)), _) if request.kind == Kind::Allocation => {
+                ("Applied", "good")
+            }
+            (Some((GrantState::Ended, SyncState::Failing)), _) => ("Take-back failing", "bad"),
+            (Some((_, SyncState::Failing)), _) => ("Failing", "bad"),
+            (Some((_, SyncState::Drifted)), _) => ("Changed by hand", "bad"),
             (Some(_), _) if request.is_degraded => ("Degraded", "warn"),
             (Some((GrantState::Scheduled, _)), _) => ("Scheduled", "info"),
-            (Some((GrantState::Active, Sync::Applied)), _) => ("In force", "good"),
-            (Some((GrantState::Active, Sync::Pending)), _) => ("Being applied", "info"),
-            (Some((GrantState::Ended, Sync::Pending)), _) => ("Being taken back", "info"),
-            (Some((GrantState::Ended, Sync::Applied)), _) => ("Ended", "quiet"),
+            (Some((GrantState::Active, SyncState::Applied)), _) => ("In force", "good"),
+            (Some((GrantState::Active, SyncState::Pending)), _) => ("Being applied", "info"),
+            (Some((GrantState::Ended, SyncState::Pending)), _) => ("Being taken back", "info"),
+            (Some((GrantState::Ended, SyncState::Applied)), _) => ("Ended", "quiet"),
             (None, state) if state.is_open() => (request.standing(), "warn"),
             (None, state @ RequestState::Rejected) => (state.label(), "bad"),
             (None, state) => (state.label(), "quiet"),
@@ -152,6 +149,17 @@ impl<'a> RequestRows<'a> {
     }
 }
 
+/// The pages of one section.
+#[derive(Template)]
+#[template(path = "parts/tabs.html")]
+pub struct Tabs {
+    pub name: &'static str,
+    pub current: &'static str,
+    pub links: Vec<(String, &'static str)>,
+}
+
+impl HtmlSafe for Tabs {}
+
 /// The link to a list's next page.
 #[derive(Template)]
 #[template(
@@ -200,7 +208,12 @@ pub struct Confirm<'a> {
     pub may_override: bool,
 }
 
-impl Confirm<'_> {
+impl<'a> Confirm<'a> {
+    /// With no words yet, and no fields.
+    pub fn of(form: &'a Form) -> Self {
+        Self { question: "", consequence: "", button: "", back: "", form, with_note: false, may_override: false }
+    }
+
     pub fn page(self) -> super::frame::Reply {
         self.form.page(self.question, &self)
     }

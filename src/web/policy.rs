@@ -8,9 +8,9 @@ use super::session::Visit;
 use crate::app::Cluster;
 use crate::capacity::Partition;
 use crate::grants::control;
-use crate::policy::{Approver, Policy};
+use crate::policy::{ApproverRole, Policy};
 use crate::scheduler::{Facts, Queue};
-use crate::shares::{self, Among, Share};
+use crate::shares::{self, Selection, Share};
 use crate::values::text::list;
 use crate::values::{Kind, Listing, time};
 
@@ -36,13 +36,13 @@ pub async fn show(Visit { app, actor }: Visit) -> Reply {
         clusters.push((cluster, facts, partitions));
     }
     let holidays = list(policy.holidays.range(app.today()..).take(12).map(|day| day.format("%-d %b %Y")));
-    let shares = shares::list(&app, &actor, Among::All { search: "", cursor: "" }).await?;
+    let shares = shares::list(&app, &actor, Selection::All { search: "", cursor: "" }).await?;
     page("Policy", Page { policy, own_text, holidays, clusters, shares })
 }
 
 impl Page<'_> {
     fn default_chain(kind: &Kind) -> String {
-        Approver::chain_in_words(&Approver::defaults(*kind))
+        ApproverRole::chain_in_words(&ApproverRole::defaults(*kind))
     }
 
     /// What a partition allows a job.

@@ -1,8 +1,10 @@
 //! The session cookie, and the person behind it.
 
-use axum::extract::FromRequestParts;
+use axum::Router;
+use axum::extract::{FromRequestParts, Request};
 use axum::http::HeaderMap;
 use axum::http::request::Parts;
+use axum::middleware::{Next, from_fn};
 use axum_extra::extract::CookieJar;
 use axum_extra::extract::cookie::{Cookie, SameSite};
 
@@ -52,6 +54,14 @@ impl Visit {
     pub fn times(&self) -> Times {
         Times { zone: self.actor.zone, now: self.app.now() }
     }
+}
+
+/// Spares everyone else a form that its operation would refuse them.
+pub fn for_admins(routes: Router<App>) -> Router<App> {
+    routes.route_layer(from_fn(async |request: Request, next: Next| {
+        request.extensions().get::<Actor>().ok_or(Error::Unauthenticated)?.require_admin()?;
+        Ok::<_, Failure>(next.run(request).await)
+    }))
 }
 
 impl FromRequestParts<App> for Visit {

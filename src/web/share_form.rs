@@ -13,7 +13,6 @@ use super::parts::{Confirm, Lines, encode};
 use super::session::Visit;
 use crate::app::App;
 use crate::shares::{self, Effect, ShareInput};
-use crate::values::time::Edge;
 use crate::values::{AmountSet, Name, Resource, Typed};
 
 pub fn routes() -> Router<App> {
@@ -55,7 +54,6 @@ impl ShareForm<'_> {
 }
 
 async fn show(Visit { app, actor }: Visit, editing: Option<&str>, form: Form, effect: Option<Effect>) -> Reply {
-    actor.require_admin()?;
     let options = shares::form_options(&app, &actor).await?;
     // A limit on a card that no node has any more must not vanish with the next save.
     let limited = AmountSet::ALL
@@ -64,7 +62,7 @@ async fn show(Visit { app, actor }: Visit, editing: Option<&str>, form: Form, ef
         .flat_map(|name| Name::parse(&name));
     let types = options.gpu_types.iter().cloned().chain(limited).sorted().dedup().map(Resource::GpuType);
     let resources = Resource::COMMON.into_iter().chain(types).collect();
-    let clusters = app.clusters.iter().map(|cluster| Choice::plain(cluster.name())).collect();
+    let clusters = Choice::clusters(&app);
     let title = editing.map_or("New share".into(), |name| format!("Edit {name}"));
     form.page(title, ShareForm { form: &form, editing, clusters, options, resources, zone: actor.zone, effect })
 }
@@ -117,8 +115,7 @@ async fn save(visit: Visit, editing: Option<&str>, mut form: Form) -> Reply {
 async fn edit(visit: Visit, Path(name): Path<String>) -> Reply {
     let share = shares::view(&visit.app, &visit.actor, &name).await?.share;
     let mut form = Form::of(share.to_input(&[]));
-    form.split_moment("starts_at", visit.actor.zone, Edge::Start);
-    form.split_moment("ends_at", visit.actor.zone, Edge::End);
+    form.split_times(visit.actor.zone);
     show(visit, Some(&share.name), form, None).await
 }
 
@@ -126,16 +123,7 @@ async fn confirm_removal(Visit { app, actor }: Visit, Path(name): Path<String>, 
     let share = shares::view(&app, &actor, &name).await?.share;
     let consequence = "Berth forgets the share. Its account and limits stay on the scheduler as they are.";
     let (question, back) = (&format!("Remove {}?", share.name), &format!("/shares/{}", encode(&name)));
-    Confirm {
-        question,
-        consequence,
-        button: "Remove the share",
-        back,
-        form: &form,
-        with_note: false,
-        may_override: false,
-    }
-    .page()
+    Confirm { question, consequence, button: "Remove the share", back, ..Confirm::of(&form) }.page()
 }
 
 async fn remove(visit: Visit, name: Path<String>, form: Form) -> Reply {

@@ -13,8 +13,7 @@ use super::parts::{Badge, Confirm, Lines, Pager, Times, encode};
 use super::session::Visit;
 use crate::access::Actor;
 use crate::app::App;
-use crate::error::Error;
-use crate::shares::{self, Among, Share, ShareView};
+use crate::shares::{self, Selection, Share, ShareView};
 use crate::values::Listing;
 
 pub fn routes() -> Router<App> {
@@ -67,7 +66,8 @@ struct List<'a> {
 }
 
 async fn list(Visit { app, actor }: Visit, form: Form) -> Reply {
-    let shares = shares::list(&app, &actor, Among::All { search: form.get("q"), cursor: form.get("cursor") }).await?;
+    let shares =
+        shares::list(&app, &actor, Selection::All { search: form.get("q"), cursor: form.get("cursor") }).await?;
     form.page("Shares", List { actor: &actor, form: &form, times: Times { zone: actor.zone, now: app.now() }, shares })
 }
 
@@ -119,13 +119,11 @@ async fn confirm_leaving(
     Path((name, login)): Path<(String, String)>,
     form: Form,
 ) -> Reply {
-    let ShareView { share, members, .. } = shares::view(&app, &actor, &name).await?;
-    let member = members.iter().find(|member| *member.login == login).ok_or(Error::NotFound)?;
+    let (share, member) = shares::member_to_change(&app, &actor, &name, &login).await?;
     let consequence = "The grants that they own in it end. Once the scheduler has the change, they can submit no more jobs to it. Their running jobs carry on.";
     let (question, back) =
         (&format!("Take {} out of {}?", member.name, share.name), &format!("/shares/{}", share.name));
-    Confirm { question, consequence, button: "Take them out", back, form: &form, with_note: false, may_override: false }
-        .page()
+    Confirm { question, consequence, button: "Take them out", back, ..Confirm::of(&form) }.page()
 }
 
 async fn remove_member(visit: Visit, path: Path<(String, String)>, form: Form) -> Reply {

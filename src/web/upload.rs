@@ -9,7 +9,7 @@ use crate::access::Actor;
 use crate::app::App;
 use crate::error::Error;
 use crate::requests::attachments::{self, MOST_BYTES, MOST_PER_REQUEST};
-use crate::server::MAX_BODY_BYTES;
+use crate::uploading::MAX_BODY_BYTES;
 
 /// The ids of the files are the values of the field `uploaded`.
 pub async fn read(mut request: Request, app: &App) -> Result<Form, StatusCode> {

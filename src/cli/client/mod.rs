@@ -30,6 +30,14 @@ pub enum ClientCommand {
     Show(Formatted<requests::Show>),
     /// Approve a request
     Approve(Formatted<requests::Approve>),
+    /// Return a request for changes
+    Return(Formatted<requests::Decline<false>>),
+    /// Reject a request
+    Reject(Formatted<requests::Decline<true>>),
+    /// Comment on a request
+    Comment(Formatted<requests::Comment>),
+    /// Withdraw a request that waits
+    Withdraw(Formatted<requests::Withdraw>),
     /// End a grant early
     End(Formatted<requests::End>),
     /// Find the earliest time at which nodes are free
@@ -88,6 +96,10 @@ impl ClientCommand {
             Self::List(command) => run(command).await,
             Self::Show(command) => run(command).await,
             Self::Approve(command) => run(command).await,
+            Self::Return(command) => run(command).await,
+            Self::Reject(command) => run(command).await,
+            Self::Comment(command) => run(command).await,
+            Self::Withdraw(command) => run(command).await,
             Self::End(command) => run(command).await,
             Self::Slots(command) => run(command).await,
             Self::Why(command) => run(command).await,

@@ -1,4 +1,4 @@
-//! `berth list`, `show`, `approve` and `end`.
+//! `berth list`, `show`, and the commands that act on one request.
 
 use std::io::IsTerminal;
 
@@ -184,5 +184,49 @@ pub struct End {
 impl Call for End {
     async fn call(self, portal: &Portal) -> anyhow::Result<Outcome> {
         shown(portal, portal.post(&format!("/requests/{}/end", self.id), &json!({"note": self.note})).await?).await
+    }
+}
+
+#[derive(Args)]
+pub struct Withdraw {
+    id: u64,
+    #[arg(long)]
+    note: Option<String>,
+}
+
+impl Call for Withdraw {
+    async fn call(self, portal: &Portal) -> anyhow::Result<Outcome> {
+        shown(portal, portal.post(&format!("/requests/{}/withdraw", self.id), &json!({"note": self.note})).await?).await
+    }
+}
+
+#[derive(Args)]
+pub struct Decline<const IS_FINAL: bool> {
+    id: u64,
+    /// The revision that you have read
+    #[arg(long)]
+    revision: u64,
+    /// Why. The requester reads this
+    #[arg(long)]
+    note: String,
+}
+
+impl<const IS_FINAL: bool> Call for Decline<IS_FINAL> {
+    async fn call(self, portal: &Portal) -> anyhow::Result<Outcome> {
+        let path = format!("/requests/{}/{}", self.id, if IS_FINAL { "reject" } else { "return" });
+        shown(portal, portal.post(&path, &json!({"revision": self.revision, "note": self.note})).await?).await
+    }
+}
+
+#[derive(Args)]
+pub struct Comment {
+    id: u64,
+    text: String,
+}
+
+impl Call for Comment {
+    async fn call(self, portal: &Portal) -> anyhow::Result<Outcome> {
+        let answer = portal.post(&format!("/requests/{}/comments", self.id), &json!({"text": self.text})).await?;
+        Ok(Outcome::good(format!("Commented on #{}.", self.id), answer))
     }
 }

@@ -163,7 +163,7 @@ pub async fn confirm(app: &App, actor: &Actor, id: i64, seen: &str, note: &str) 
     );
     let task = task.fetch_optional(&mut *tx).await?.filter(|task| fingerprint(&task.commands) == seen);
     let task = task.ok_or_else(|| Error::conflict("This task has changed or is done. Look at the list again."))?;
-    let cluster = app.cluster(&task.cluster).ok_or(Error::NotFound)?;
+    let cluster = app.find_cluster(&task.cluster)?;
     if !cluster.settings.is_readable() {
         reported::apply(&mut tx, app, cluster, task.steps.0).await?;
         sqlx::query!("DELETE FROM tasks WHERE id = $1", id).execute(&mut *tx).await?;
@@ -176,7 +176,7 @@ pub async fn confirm(app: &App, actor: &Actor, id: i64, seen: &str, note: &str) 
     .execute(&mut *tx)
     .await?;
     let entry = Entry::change(actor, format!("said that a task is done: {}", task.title));
-    task.request_id.into_iter().fold(entry, Entry::on).note(note).write(&mut tx, app.now()).await?;
+    entry.on(task.request_id).note(note).write(&mut tx, app.now()).await?;
     Lane::wake(task.lane, &mut *tx, &task.cluster).await?;
     Ok(tx.commit().await?)
 }

@@ -12,8 +12,8 @@ use crate::error::Result;
 use crate::grants::Lane;
 use crate::grants::batch::{Planned, Urgency, batch};
 use crate::grants::live::GrantState;
+use crate::grants::look::View;
 use crate::grants::record::Records;
-use crate::grants::survey::View;
 use crate::scheduler::Facts;
 use crate::values::{Ask, Name, RequestId};
 
@@ -91,7 +91,7 @@ pub async fn sync(
                 format!("closed a task, as nothing of it is left to do: {}", change.title),
             ),
         };
-        change.request.into_iter().fold(entry, Entry::on).write(db, view.now).await?;
+        entry.on(change.request).write(db, view.now).await?;
     }
     if rows.is_empty() { Ok(()) } else { super::remind(db, app).await }
 }

@@ -38,7 +38,7 @@ use directory::Directory;
 use server::Server;
 use tools::Tools;
 
-pub const ABILITIES: Abilities = Abilities {
+const ABILITIES: Abilities = Abilities {
     keeps_accounts: false,
     limits_gpu_types: false,
     releases_running_jobs: false,

@@ -9,10 +9,9 @@ use super::Tabs;
 use crate::access::Actor;
 use crate::app::App;
 use crate::capacity::Maintenance;
-use crate::grants::Sync;
+use crate::grants::SyncState;
 use crate::maintenance::{self, Effect, Listed, MaintenanceInput, Saving};
 use crate::values::text::{self, count};
-use crate::values::time::Edge;
 use crate::values::{MaintenanceId, hostlist};
 use crate::web::field::Choice;
 use crate::web::form::Form;
@@ -54,16 +53,14 @@ async fn show(
     preview: Option<(Maintenance, Effect)>,
 ) -> Reply {
     let Visit { app, actor } = &visit;
-    let (windows, clusters) =
-        (maintenance::list(app, actor).await?, app.clusters.iter().map(|one| Choice::plain(one.name())).collect());
+    let (windows, clusters) = (maintenance::list(app, actor).await?, Choice::clusters(&app));
     form.page("Maintenance", Page { actor, form: &form, times: visit.times(), editing, windows, clusters, preview })
 }
 
 async fn edit(visit: Visit, Path(id): Path<MaintenanceId>) -> Reply {
     let (window, zone) = (maintenance::get(&visit.app, &visit.actor, id).await?.window, visit.actor.zone);
     let mut form = Form::of(MaintenanceInput::of(&window, zone));
-    form.split_moment("starts_at", zone, Edge::Start);
-    form.split_moment("ends_at", zone, Edge::End);
+    form.split_times(zone);
     show(visit, Some(id), form, None).await
 }
 
@@ -95,9 +92,7 @@ async fn ask_to_end(visit: Visit, id: MaintenanceId, form: Form) -> Reply {
         consequence: "Its nodes are free again at once, and reservations that were short of them are whole again. What has been moved stays where it is.",
         button: &format!("{verb} the maintenance"),
         back: "/admin/maintenance",
-        form: &form,
-        with_note: false,
-        may_override: false,
+        ..Confirm::of(&form)
     }
     .page()
 }
@@ -112,12 +107,12 @@ async fn end(visit: Visit, Path(id): Path<MaintenanceId>, form: Form) -> Reply {
 impl Page<'_> {
     fn badge(&self, listed: &Listed) -> Badge {
         let (label, tone) = match listed.sync {
-            Sync::Failing => ("Failing", "bad"),
-            Sync::Drifted => ("Changed by hand", "bad"),
+            SyncState::Failing => ("Failing", "bad"),
+            SyncState::Drifted => ("Changed by hand", "bad"),
             _ if listed.window.ended_at.is_some() => ("Being taken back", "info"),
-            Sync::Pending => ("Being applied", "info"),
-            Sync::Applied if listed.window.starts_at > self.times.now => ("Scheduled", "info"),
-            Sync::Applied => ("In force", "good"),
+            SyncState::Pending => ("Being applied", "info"),
+            SyncState::Applied if listed.window.starts_at > self.times.now => ("Scheduled", "info"),
+            SyncState::Applied => ("In force", "good"),
         };
         Badge { label, tone }
     }

@@ -8,14 +8,13 @@ mod records;
 mod tasks;
 mod users;
 
-use askama::Template;
-use askama::filters::HtmlSafe;
 use axum::Router;
 
 pub use tasks::TaskRows;
 
 use crate::access::Actor;
 use crate::app::App;
+use crate::web::parts::Tabs;
 
 pub fn routes() -> Router<App> {
     clusters::routes()
@@ -24,20 +23,11 @@ pub fn routes() -> Router<App> {
         .merge(tasks::routes())
         .merge(drift::routes())
         .merge(maintenance::routes())
-        .merge(moving_in::routes())
+        .merge(super::session::for_admins(moving_in::routes()))
 }
-
-#[derive(Template)]
-#[template(path = "admin/tabs.html")]
-pub(super) struct Tabs {
-    current: &'static str,
-    links: Vec<(&'static str, &'static str)>,
-}
-
-impl HtmlSafe for Tabs {}
 
 impl Tabs {
-    pub(super) fn new(actor: &Actor, current: &'static str) -> Self {
+    pub fn of_admin(actor: &Actor, current: &'static str) -> Self {
         let mut links = vec![
             ("/admin", "Clusters"),
             ("/admin/tasks", "Tasks"),
@@ -52,6 +42,6 @@ impl Tabs {
                 .into_iter()
                 .filter(|_| actor.is_admin()),
         );
-        Self { current, links }
+        Self { name: "Admin", current, links: links.into_iter().map(|(href, label)| (href.into(), label)).collect() }
     }
 }

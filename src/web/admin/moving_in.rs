@@ -44,7 +44,6 @@ impl Offers<'_> {
 }
 
 async fn offer(Visit { app, actor }: Visit, mut form: Form) -> Reply {
-    actor.require_admin()?;
     let clusters: Vec<&str> =
         app.clusters.iter().filter(|cluster| cluster.settings.is_readable()).map(|cluster| cluster.name()).collect();
     form.set_default("cluster", clusters.first());
@@ -78,7 +77,6 @@ struct Import<'a> {
 }
 
 fn preview(Visit { actor, .. }: Visit, form: Form, outcome: Option<Outcome>) -> Reply {
-    actor.require_admin()?;
     form.page("Import a roster", Import { actor: &actor, form: &form, outcome })
 }
 

@@ -15,15 +15,15 @@ use crate::web::field::Choice;
 use crate::web::form::Form;
 use crate::web::frame::{Reply, go};
 use crate::web::parts::{Pager, encode};
-use crate::web::session::Visit;
+use crate::web::session::{Visit, for_admins};
 
 pub fn routes() -> Router<App> {
-    Router::new()
-        .route("/admin/users", get(list))
+    let forms = Router::new()
         .route("/admin/invite", get(async |visit, form| show(visit, None, form).await).post(create))
         .route("/admin/users/{login}", get(edit).post(update))
         .route("/admin/users/{login}/invite", post(invite_again))
-        .route("/admin/users/{login}/unlink", post(unlink))
+        .route("/admin/users/{login}/unlink", post(unlink));
+    for_admins(forms).route("/admin/users", get(list))
 }
 
 #[derive(Template)]
@@ -51,7 +51,6 @@ struct UserForm<'a> {
 }
 
 async fn show(Visit { app, actor }: Visit, editing: Option<&str>, mut form: Form) -> Reply {
-    actor.require_admin()?;
     form.set_default("site_role", Some("user"));
     let is_linked = match editing {
         Some(login) => users::get(&app, &actor, login).await?.is_linked,

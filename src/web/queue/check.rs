@@ -4,17 +4,17 @@ use askama::Template;
 use axum::Router;
 use axum::routing::get;
 
-use super::parts::{Tabs, remedy_link};
+use super::parts::remedy_link;
 use crate::access::Actor;
 use crate::app::App;
 use crate::error::Error;
-use crate::jobs;
-use crate::jobs::check::{self, Verdict};
+use crate::queue;
+use crate::queue::check::{self, Verdict};
 use crate::scheduler::script::Script;
 use crate::web::field::Choice;
 use crate::web::form::Form;
 use crate::web::frame::Reply;
-use crate::web::parts::Lines;
+use crate::web::parts::{Lines, Tabs};
 use crate::web::session::Visit;
 
 pub fn routes() -> Router<App> {
@@ -31,7 +31,7 @@ struct Page<'a> {
 }
 
 fn show(Visit { app, actor }: &Visit, form: &Form, verdict: Option<Verdict>) -> Reply {
-    form.page("Check a job", Page { actor, form, clusters: super::cluster_choices(app), verdict })
+    form.page("Check a job", Page { actor, form, clusters: Choice::clusters(app), verdict })
 }
 
 /// A link can name a job in the queue, whose directives are then checked.
@@ -39,7 +39,7 @@ async fn open(visit: Visit, mut form: Form) -> Reply {
     let Some((cluster, id)) = super::cluster(&visit.app, &form)?.zip(form.given("job")) else {
         return show(&visit, &form, None);
     };
-    let (_, queued) = jobs::find(&visit.app, &visit.actor, cluster, &id).await?;
+    let (_, queued) = queue::find(&visit.app, &visit.actor, cluster, &id).await?;
     form.set("script", Script::of(&queued.job, cluster.scheduler.dialect()).directives().join("\n"));
     run(visit, form).await
 }
@@ -47,11 +47,13 @@ async fn open(visit: Visit, mut form: Form) -> Reply {
 async fn run(visit: Visit, mut form: Form) -> Reply {
     let Visit { app, actor } = &visit;
     let cluster = super::cluster(app, &form)?.ok_or_else(|| Error::conflict("No cluster is set up."))?;
-    let owner = form.given("owner").filter(|_| actor.reads_all()).unwrap_or(actor.login.clone());
+    let owner = form.given("owner").unwrap_or(actor.login.clone());
     form.set("cluster", cluster.name());
     match check::check(app, actor, cluster, &owner, form.get("script")).await {
         Ok(verdict) => show(&visit, &form, Some(verdict)),
-        Err(Error::NotFound) => show(&visit, &form.refused(Error::invalid("owner", "No user has this login."))?, None),
+        Err(Error::NotFound) => {
+            show(&visit, &form.refused(Error::invalid("owner", "You can see no user with this login."))?, None)
+        }
         Err(error) => show(&visit, &form.refused(error)?, None),
     }
 }

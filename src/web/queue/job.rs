@@ -6,11 +6,12 @@ use axum::extract::Path;
 use axum::routing::{get, post};
 
 use super::parts::remedy_link;
-use crate::access::{Actor, require};
+use crate::access::Actor;
 use crate::app::App;
 use crate::error::Error;
-use crate::jobs::orders::{self, Action, Order, OrderInput};
-use crate::jobs::{self, Overview, Queued};
+use crate::jobs::Overview;
+use crate::queue::orders::{self, Action, Order, OrderInput};
+use crate::queue::{self, Queued};
 use crate::scheduler::{Abilities, Factors, Measure};
 use crate::values::text::{count, grouped, word};
 use crate::values::{OrderId, Typed};
@@ -40,8 +41,8 @@ struct Show<'a> {
 
 async fn show(visit: Visit, Path((cluster, id)): Path<(String, String)>) -> Reply {
     let Visit { app, actor } = &visit;
-    let known = app.cluster(&cluster).ok_or(Error::NotFound)?;
-    let (found, orders) = (jobs::find(app, actor, known, &id).await, orders::on(app, actor, known, &id).await?);
+    let known = app.find_cluster(&cluster)?;
+    let (found, orders) = (queue::find(app, actor, known, &id).await, orders::on(app, actor, known, &id).await?);
     let found = match found {
         Err(Error::NotFound) if !orders.is_empty() => None,
         found => Some(found?),
@@ -112,12 +113,7 @@ async fn confirm(
     Path((cluster, id, action)): Path<(String, String, Action)>,
     form: Form,
 ) -> Reply {
-    let (overview, queued) = jobs::find(&app, &actor, app.cluster(&cluster).ok_or(Error::NotFound)?, &id).await?;
-    require(
-        !form.problems.is_empty()
-            || orders::actions(&actor, app.abilities(&cluster), &overview.facts, &queued).contains(&action),
-        "You cannot do that to this job as it stands.",
-    )?;
+    let (_, queued) = orders::job_for(&app, &actor, app.find_cluster(&cluster)?, &id, action).await?;
     form.page(
         format!("Job {id}: {}", action.label()),
         Confirm { form: &form, action, queued, id: &id, back: format!("/queue/jobs/{cluster}/{id}") },
@@ -133,14 +129,13 @@ async fn order(visit: Visit, Path((cluster, id, action)): Path<(String, String, 
         delay_minutes: form.given("delay_minutes").map(Typed),
         is_violation: form.has("is_violation"),
     };
-    match orders::give(&visit.app, &visit.actor, visit.app.cluster(&cluster).ok_or(Error::NotFound)?, &id, &input).await
-    {
+    match orders::give(&visit.app, &visit.actor, visit.app.find_cluster(&cluster)?, &id, &input).await {
         Ok(()) => go(format!("/queue/jobs/{cluster}/{id}")),
         Err(error) => confirm(visit, Path((cluster, id, action)), form.refused(error)?).await,
     }
 }
 
 async fn call_off(Visit { app, actor }: Visit, Path((cluster, id, order)): Path<(String, String, OrderId)>) -> Reply {
-    orders::call_off(&app, &actor, app.cluster(&cluster).ok_or(Error::NotFound)?, order).await?;
+    orders::call_off(&app, &actor, app.find_cluster(&cluster)?, order).await?;
     go(format!("/queue/jobs/{cluster}/{}", crate::web::parts::encode(&id)))
 }

@@ -8,20 +8,20 @@ use askama::Template;
 use axum::Router;
 use axum::routing::get;
 pub use parts::{EvidenceCard, RestrictionNote};
-use parts::{Tabs, job_path, remedy_link};
+use parts::{job_path, remedy_link};
 
 use super::field::Choice;
 use super::form::Form;
 use super::frame::{Reply, page};
-use super::parts::{Badge, Pager, Times};
+use super::parts::{Badge, Pager, Tabs, Times};
 use super::session::Visit;
 use crate::access::Actor;
 use crate::app::{App, Cluster};
 use crate::error::{Error, Result};
-use crate::grants::{self, Level};
-use crate::jobs::evidence::{self, Efficiency, Evidence};
-use crate::jobs::{self, Overview, Queued, Whose};
-use crate::scheduler::{Facts, FinishedJob, Measure};
+use crate::jobs::Overview;
+use crate::queue::evidence::{self, Efficiency, Evidence};
+use crate::queue::{self, Queued, Whose};
+use crate::scheduler::{Facts, FinishedJob, Level, Measure};
 use crate::values::text::{count, grouped, word};
 use crate::values::{Listing, Resource, time};
 
@@ -37,10 +37,6 @@ pub fn routes() -> Router<App> {
 /// The one that the form names, or else the first.
 fn cluster<'a>(app: &'a App, form: &Form) -> Result<Option<&'a Cluster>> {
     form.given("cluster").map_or(Ok(app.clusters.first()), |name| app.cluster(&name).map(Some).ok_or(Error::NotFound))
-}
-
-fn cluster_choices(app: &App) -> Vec<Choice> {
-    app.clusters.iter().map(|cluster| Choice::plain(cluster.name())).collect()
 }
 
 #[derive(Template)]
@@ -60,14 +56,14 @@ async fn list(visit: Visit, mut form: Form) -> Reply {
     let (cluster, mut found, whose) = (cluster(app, &form)?, None, form.choice("whose").unwrap_or(Whose::usual(actor)));
     if let Some(cluster) = cluster {
         found =
-            jobs::list(app, actor, cluster, (whose, form.given("login").as_deref()), form.get("cursor").parse().ok())
+            queue::list(app, actor, cluster, (whose, form.given("login").as_deref()), form.get("cursor").parse().ok())
                 .await?;
     }
     form.set("whose", word(whose));
     let restriction = RestrictionNote::load(&visit).await?;
     page(
         "Queue",
-        List { actor, form: &form, times: visit.times(), cluster, clusters: cluster_choices(app), restriction, found },
+        List { actor, form: &form, times: visit.times(), cluster, clusters: Choice::clusters(app), restriction, found },
     )
 }
 
@@ -92,8 +88,7 @@ struct Priority<'a> {
 async fn priority(Visit { app, actor }: Visit) -> Reply {
     let mut clusters = Vec::new();
     for cluster in app.clusters.iter() {
-        let facts = grants::facts(&app.db, cluster.name()).await?.filter(|_| cluster.settings.is_readable());
-        let levels = grants::levels(&cluster.settings, facts.as_ref());
+        let (facts, levels) = queue::priority(&app, cluster).await?;
         clusters.push((cluster, facts, levels));
     }
     page("How priority works here", Priority { actor: &actor, clusters })

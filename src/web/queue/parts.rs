@@ -6,27 +6,15 @@ use askama::filters::HtmlSafe;
 use crate::access::Actor;
 use crate::conduct::{self, Restriction};
 use crate::error::Result;
-use crate::jobs::evidence::Evidence;
-use crate::jobs::{Queued, Remedy};
+use crate::queue::evidence::Evidence;
+use crate::queue::{Queued, Remedy};
 use crate::scheduler::{Job, Outcome};
 use crate::values::text::word;
-use crate::web::parts::{Badge, Times};
+use crate::web::parts::{Badge, Tabs, Times};
 use crate::web::session::Visit;
 
-#[derive(Template)]
-#[template(
-    source = r#"<nav class="tabs" aria-label="Queue">{% for (href, label) in links %}<a href="{{ href }}"{% if **label == *current %} aria-current="page"{% endif %}>{{ label }}</a>{% endfor %}</nav>"#,
-    ext = "html"
-)]
-pub struct Tabs {
-    current: &'static str,
-    links: Vec<(String, &'static str)>,
-}
-
-impl HtmlSafe for Tabs {}
-
 impl Tabs {
-    pub fn new(actor: &Actor, current: &'static str) -> Self {
+    pub fn of_queue(actor: &Actor, current: &'static str) -> Self {
         let links = [
             ("/queue", "Jobs"),
             ("/queue/check", "Check a job"),
@@ -34,7 +22,11 @@ impl Tabs {
             ("/queue/priority", "How priority works here"),
         ];
         let record = (format!("/conduct/{}", actor.login), "Your record");
-        Self { current, links: links.into_iter().map(|(href, label)| (href.into(), label)).chain([record]).collect() }
+        Self {
+            name: "Queue",
+            current,
+            links: links.into_iter().map(|(href, label)| (href.into(), label)).chain([record]).collect(),
+        }
     }
 }
 

@@ -43,7 +43,7 @@ impl<'a> AllocationFields<'a> {
             Action::New => None,
             _ => shares::view(app, actor, form.get("share")).await.ok().map(|view| view.share),
         };
-        let clusters = app.clusters.iter().map(|cluster| Choice::plain(cluster.name())).collect();
+        let clusters = Choice::clusters(&app);
         Ok(Self { form, zone: actor.zone, action, share, options: shares::form_options(app, actor).await?, clusters })
     }
 

@@ -5,7 +5,6 @@ use chrono_tz::Tz;
 use super::node_fields;
 use crate::requests::RequestInput;
 use crate::values::text::word;
-use crate::values::time::Edge;
 use crate::values::{Action, AmountSet, Kind, Scope, Typed};
 use crate::web::form::Form;
 
@@ -13,7 +12,7 @@ use crate::web::form::Form;
 pub fn fill(input: &RequestInput, zone: Tz) -> Form {
     let mut form = Form::of(input);
     node_fields::spread(&mut form);
-    split_times(&mut form, zone);
+    form.split_times(zone);
     form.set("scope", if input.per_member.is_some() { Scope::PerMember } else { Scope::Ceiling }.field());
     form.remove("action");
     form.set_default("allocation", input.action.map(word));
@@ -29,7 +28,7 @@ pub fn take_alternative(form: &mut Form, zone: Tz) -> bool {
     form.remove("take");
     let mut taken = Form::of(&fields);
     if fields.contains_key("ends_at") {
-        split_times(&mut taken, zone);
+        taken.split_times(zone);
     }
     if fields.contains_key("nodes") {
         taken.set("unit", "nodes");
@@ -38,11 +37,6 @@ pub fn take_alternative(form: &mut Form, zone: Tz) -> bool {
     node_fields::spread(&mut taken);
     taken.pairs().for_each(|(name, value)| form.push(name, value));
     true
-}
-
-pub fn split_times(form: &mut Form, zone: Tz) {
-    form.split_moment("starts_at", zone, Edge::Start);
-    form.split_moment("ends_at", zone, Edge::End);
 }
 
 /// `base` with its terms as the form has them.

@@ -28,7 +28,7 @@ pub fn routes() -> Router<App> {
 
 /// A link can fill it in.
 async fn new_form(visit: Visit, Path(kind): Path<Kind>, mut form: Form) -> Reply {
-    fields::split_times(&mut form, visit.actor.zone);
+    form.split_times(visit.actor.zone);
     node_fields::spread(&mut form);
     show(visit, kind, None, form).await
 }

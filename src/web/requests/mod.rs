@@ -12,6 +12,7 @@ mod outlook;
 mod request_form;
 mod review;
 mod show;
+mod standing;
 
 use askama::Template;
 use askama::filters::HtmlSafe;

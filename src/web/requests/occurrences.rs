@@ -7,7 +7,7 @@ use axum::extract::Path;
 use axum::routing::{get, post};
 use chrono::NaiveDate;
 
-use super::{fields, show};
+use super::show;
 use crate::app::App;
 use crate::error::Error;
 use crate::requests::occurrences::{self, OccurrenceView, Rescheduling, Standing};
@@ -110,7 +110,7 @@ async fn edit(visit: Visit, id: RequestId, day: NaiveDate, form: Form) -> Reply 
     let (request, all) = occurrences::list(&visit.app, &visit.actor, id).await?;
     let one = all.iter().find(|one| one.day == Some(day)).ok_or(Error::NotFound)?;
     let mut present = Form::of(one.window);
-    fields::split_times(&mut present, visit.actor.zone);
+    present.split_times(visit.actor.zone);
     let mut form = if form.has("ends_at") { form } else { form.or(present) };
     form.set("revision", request.revision);
     let content = OccurrenceForm {

@@ -5,9 +5,9 @@ use chrono_tz::Tz;
 use serde::Serialize;
 
 use super::bounds::{Bound, Need};
-use super::ranking::{Standing, is_fixed};
-use super::{Summary, openings};
-use crate::grants::Level;
+use crate::jobs::ranking::{Standing, is_fixed};
+use crate::jobs::{Summary, openings};
+use crate::scheduler::Level;
 use crate::scheduler::{Facts, Job, Lever, Measure, Queue, Wait};
 use crate::values::text::{count, excerpt, grouped};
 use crate::values::{Name, Resource, Scope, Time, time};
@@ -201,7 +201,7 @@ impl Case<'_> {
     }
 
     fn queue(&self) -> Option<&Queue> {
-        self.facts.queues.iter().find(|queue| *queue.name == *self.job.partition)
+        self.facts.queue(&self.job.partition)
     }
 
     fn limited(&self, measure: &Measure) -> Explanation {
@@ -283,9 +283,7 @@ impl Case<'_> {
                 None,
             ),
             _ if rank.is_next => no("No job ahead of it waits for these nodes, so it is next."),
-            _ if self.facts.flaws.iter().any(|flaw| flaw.spoils == Lever::Boosts) => {
-                no("This cluster's settings give a boost no effect.")
-            }
+            _ if self.facts.spoils(Lever::Boosts) => no("This cluster's settings give a boost no effect."),
             _ if is_fixed(self.job, self.standing.factors.as_ref()) => no("An admin has fixed its priority."),
             (None, _) => no("The jobs ahead of it have more priority than any boost adds."),
             (_, None) => ("It does not run in one of its owner's shares, so no boost can be asked for.".into(), None),

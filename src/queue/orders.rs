@@ -8,6 +8,7 @@ use super::Queued;
 use crate::access::{Actor, require};
 use crate::app::{App, Cluster};
 use crate::audit::Entry;
+use crate::config::MAX_BOOST_POINTS;
 use crate::error::{Error, Result};
 use crate::grants::{Key, Lane, control};
 use crate::notify::{self, Letter};
@@ -16,7 +17,6 @@ use crate::values::text::{self, grouped};
 use crate::values::{Name, OrderId, Problems, Time, Typed, UserId, time};
 
 const LONGEST_NOTICE_MINUTES: u64 = 7 * 24 * 60;
-const MOST_POINTS: u32 = 2_000_000_000;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -59,19 +59,6 @@ pub struct Order {
     pub failure: Option<String>,
 }
 
-/// "hold job 4711".
-pub fn in_words(change: &JobChange, job: &JobPart) -> String {
-    match change {
-        JobChange::Lower(0) => format!("put job {job} back to its normal priority"),
-        JobChange::Lower(points) => format!("lower job {job} by {} points", grouped((*points).into())),
-        JobChange::Priority(priority) => format!("fix the priority of job {job} at {}", grouped((*priority).into())),
-        JobChange::Raise(points) => format!("give {} extra points to job {job}", grouped((*points).into())),
-        JobChange::Hold => format!("hold job {job}"),
-        JobChange::Release => format!("release job {job}"),
-        JobChange::End => format!("end job {job}"),
-    }
-}
-
 /// What `actor` can do to a job as it stands.
 pub fn actions(
     actor: &Actor,
@@ -79,7 +66,7 @@ pub fn actions(
     facts: &Facts,
     queued @ Queued { job, is_own, .. }: &Queued,
 ) -> Vec<Action> {
-    let (is_held, has_boosts) = (job.is_held, facts.flaws.iter().all(|flaw| flaw.spoils != Lever::Boosts));
+    let (is_held, has_boosts) = (job.is_held, !facts.spoils(Lever::Boosts));
     let (is_free, is_admin) = (job.waiting && !is_held, actor.is_admin());
     // A nice value below 0 is a boost, and is not the owner's to change.
     let may_lower = *is_own && actor.may_write() && job.nice >= 0 && !queued.has_fixed_priority();
@@ -97,13 +84,10 @@ pub fn actions(
 impl OrderInput {
     fn check(&self, facts: &Facts) -> Result<(JobChange, String, TimeDelta)> {
         let mut problems = Problems::default();
-        let most = if self.action == Action::Lower { facts.most_lowering } else { MOST_POINTS };
+        let most = if self.action == Action::Lower { facts.most_lowering } else { MAX_BOOST_POINTS };
         let mut points = |least: u32, example: &str| {
-            let points = self
-                .points
-                .as_ref()
-                .and_then(|points| points.0.replace(',', "").trim().parse().ok())
-                .filter(|points| (least..=most).contains(points));
+            let points = self.points.as_ref().and_then(|points| points.whole()?.try_into().ok());
+            let points = points.filter(|points| (least..=most).contains(points));
             problems.check(
                 "points",
                 points.ok_or(format!("Enter a whole number from {least} to {}, like {example}.", grouped(most.into()))),
@@ -138,9 +122,10 @@ impl OrderInput {
     }
 }
 
-pub async fn give(app: &App, actor: &Actor, cluster: &Cluster, id: &str, input: &OrderInput) -> Result<()> {
-    let (super::Overview { facts, .. }, queued) = super::find(app, actor, cluster, id).await?;
-    let is_lowering = input.action == Action::Lower;
+/// The job, if `actor` can do this to it as it stands.
+pub async fn job_for(app: &App, actor: &Actor, cluster: &Cluster, id: &str, action: Action) -> Result<(Facts, Queued)> {
+    let (crate::jobs::Overview { facts, .. }, queued) = super::find(app, actor, cluster, id).await?;
+    let is_lowering = action == Action::Lower;
     require(
         if is_lowering { queued.is_own && actor.may_write() } else { actor.is_admin() },
         "People lower their own jobs. Only a site admin does anything else to a job.",
@@ -148,10 +133,15 @@ pub async fn give(app: &App, actor: &Actor, cluster: &Cluster, id: &str, input: 
     if is_lowering && facts.most_lowering == 0 {
         return Err(Error::conflict("This cluster's settings give an owner's own priority no effect."));
     }
-    let (change, reason, delay) = input.check(&facts)?;
-    if !actions(actor, cluster.abilities(), &facts, &queued).contains(&input.action) {
+    if !actions(actor, cluster.abilities(), &facts, &queued).contains(&action) {
         return Err(Error::conflict("That cannot be done to this job as it stands now. Look at it again."));
     }
+    Ok((facts, queued))
+}
+
+pub async fn give(app: &App, actor: &Actor, cluster: &Cluster, id: &str, input: &OrderInput) -> Result<()> {
+    let (facts, queued) = job_for(app, actor, cluster, id, input.action).await?;
+    let ((change, reason, delay), is_lowering) = (input.check(&facts)?, input.action == Action::Lower);
     let job = JobPart { tasks: JobPart::parse(id).ok_or(Error::NotFound)?.tasks, ..queued.job.part() };
     if !job.tasks.is_empty() && change != JobChange::End && !cluster.abilities().changes_single_tasks {
         return Err(Error::conflict(format!("This cluster does that only to a whole array. Open job {}.", job.array)));
@@ -187,7 +177,7 @@ pub async fn give(app: &App, actor: &Actor, cluster: &Cluster, id: &str, input: 
         .ok_or_else(|| Error::conflict("An earlier order on this job is still open."))?
         .map(UserId);
     let (what, when) = (
-        in_words(&change, &job),
+        change.in_words(&job),
         if delay.is_zero() { "now".into() } else { format!("on {}", time::show(now + delay, app.zone())) },
     );
     let silently = if input.without_notice { ", without notice" } else { "" };
@@ -267,7 +257,7 @@ pub async fn call_off(app: &App, actor: &Actor, cluster: &Cluster, id: OrderId) 
         .fetch_optional(&mut *tx)
         .await?
         .ok_or_else(|| Error::conflict("This order has already been sent, or closed."))?;
-    let summary = format!("called off the order to {} on {}", in_words(&order.change, &order.job), cluster.name());
+    let summary = format!("called off the order to {} on {}", order.change.in_words(&order.job), cluster.name());
     let (subject, lead) =
         (format!("Called off: the order on job {}", *order.job), format!("{} {summary}.", actor.name));
     let letter =

@@ -1,31 +1,22 @@
-//! Reading the queue's snapshot. People see their own jobs and their groups', and of the rest only counts.
+//! The jobs in a queue, each with why it waits. People see their own jobs and their groups', and of the rest only counts.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 use chrono_tz::Tz;
-use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
 use super::bounds::{self, Where};
 use super::explain::{Case, Explanation};
-use super::{Standing, Summary};
 use crate::access::Actor;
 use crate::app::{App, Cluster};
 use crate::error::{Error, Result};
-use crate::grants::{self, Lane};
-use crate::scheduler::{Facts, Job, JobPart, Wait};
-use crate::values::{Listing, Name, PAGE_SIZE, Time};
-
-pub struct Overview {
-    pub read_at: Time,
-    /// Why the scheduler cannot be read now.
-    pub error: Option<String>,
-    pub facts: Facts,
-    pub summary: Summary,
-}
+use crate::grants::Lane;
+use crate::jobs::{Overview, Standing, overview};
+use crate::scheduler::{Job, JobPart, Wait};
+use crate::values::{Listing, Name, PAGE_SIZE};
 
 pub struct Queued {
     place: i32,
@@ -61,19 +52,8 @@ impl Whose {
 
 impl Queued {
     pub fn has_fixed_priority(&self) -> bool {
-        super::ranking::is_fixed(&self.job, self.standing.factors.as_ref())
+        crate::jobs::is_fixed(&self.job, self.standing.factors.as_ref())
     }
-}
-
-/// `None` until the queue has been read, and for a cluster that Berth cannot read.
-pub async fn overview(db: &mut PgConnection, cluster: &Cluster) -> Result<Option<Overview>> {
-    let row = sqlx::query!(
-        r#"SELECT q.read_at, q.summary, c.facts AS "facts!", (SELECT error FROM lanes WHERE cluster = $1 AND lane = 'survey')
-           FROM seen_queues q JOIN clusters c ON c.name = q.cluster WHERE q.cluster = $1 AND c.facts IS NOT NULL"#,
-        cluster.name()
-    );
-    let row = row.fetch_optional(db).await?.filter(|_| cluster.settings.is_readable());
-    Ok(row.map(|row| Overview { read_at: row.read_at, error: row.error, facts: row.facts.0, summary: row.summary.0 }))
 }
 
 /// `login` narrows it to one cluster login.
@@ -181,7 +161,7 @@ struct Explainer<'a> {
     cluster: &'a Cluster,
     overview: &'a Overview,
     zone: Tz,
-    levels: Vec<grants::Level>,
+    levels: Vec<crate::scheduler::Level>,
     bounds: HashMap<Where, Vec<bounds::Bound>>,
 }
 
@@ -191,7 +171,7 @@ impl<'a> Explainer<'a> {
             cluster,
             overview,
             zone,
-            levels: grants::levels(&cluster.settings, Some(&overview.facts)),
+            levels: crate::scheduler::levels(&cluster.settings, Some(&overview.facts)),
             bounds: HashMap::new(),
         }
     }
@@ -230,31 +210,4 @@ impl<'a> Explainer<'a> {
         }
         .explain())
     }
-}
-
-impl Where {
-    pub(super) fn new(facts: &Facts, login: &str, account: &str, qos: &str, partition: &str) -> Self {
-        let of_partition =
-            facts.queues.iter().find(|queue| *queue.name == *partition).and_then(|queue| queue.qos.as_deref());
-        let qos = of_partition.into_iter().chain([qos]).dedup().map(str::to_owned).collect();
-        Self { login: login.into(), account: account.into(), qos, partition: partition.into() }
-    }
-}
-
-/// A person's waiting jobs in an account, the highest priority first. The caller has checked who may see them.
-pub async fn waiting(db: &mut PgConnection, cluster: &str, account: &str, login: &str) -> Result<Vec<(Job, Standing)>> {
-    let rows = sqlx::query!(
-        r#"SELECT job::json AS "job!: Json<Job>", standing::json AS "standing!: Json<Standing>" FROM seen_jobs
-           WHERE cluster = $1 AND account = $2 AND login = $3 AND is_waiting ORDER BY place"#,
-        cluster,
-        account,
-        login
-    );
-    Ok(rows
-        .fetch_all(db)
-        .await?
-        .into_iter()
-        .map(|row| (row.job, row.standing))
-        .map(|(Json(job), Json(standing))| (job, standing))
-        .collect())
 }

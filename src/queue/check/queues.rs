@@ -4,7 +4,6 @@ use itertools::Itertools;
 
 use super::Verdict;
 use crate::capacity::KnownNode;
-
 use crate::scheduler::script::{JobSpec, Size};
 use crate::scheduler::{Facts, Measure, Queue, Reservation};
 use crate::values::text::{count, excerpt, list};
@@ -116,7 +115,14 @@ pub fn fit(spec: &mut JobSpec, facts: &Facts, nodes: &[KnownNode], verdict: &mut
         verdict.fault(format!("An array can have {} here. Submit the others as a further array.", count(most, "task")));
         (*array, verdict.is_cut) = (array.first(most), true);
     }
-    let most_nodes = queue.most_nodes.unwrap_or(u64::MAX).min(nodes.len() as u64);
+    // A closed partition shows no nodes to measure the job against.
+    if !nodes.is_empty() {
+        fit_nodes(spec, queue, &nodes, verdict);
+    }
+}
+
+fn fit_nodes(spec: &mut JobSpec, queue: &Queue, nodes: &[&KnownNode], verdict: &mut Verdict) {
+    let (name, most_nodes) = (&queue.name, queue.most_nodes.unwrap_or(u64::MAX).min(nodes.len() as u64));
     if let Some(asked) = spec.size.nodes.filter(|asked| *asked > most_nodes) {
         verdict.fault(format!(
             "It asks for {}, but a job in the partition {name} can have {most_nodes}.",
@@ -189,11 +195,7 @@ pub fn partition(spec: &mut JobSpec, facts: &Facts, nodes: &[KnownNode], verdict
     let is_for_gpus = |queue: &Queue| size.gpus == 0 && within(queue).into_iter().all(has_gpus);
     let best =
         facts.queues.iter().filter(|queue| serves(queue)).min_by_key(|queue| (is_for_gpus(queue), !queue.is_default));
-    let unknown = spec
-        .partition
-        .iter()
-        .flat_map(|names| names.split(','))
-        .find(|name| !facts.queues.iter().any(|queue| *queue.name == **name));
+    let unknown = spec.partition.iter().flat_map(|names| names.split(',')).find(|name| facts.queue(name).is_none());
     let names_several = spec.partition.as_deref().is_some_and(|names| names.contains(','));
     let all = || list(facts.queues.iter().map(|queue| &queue.name));
     match (unknown, chosen(spec, facts)) {
@@ -202,6 +204,10 @@ pub fn partition(spec: &mut JobSpec, facts: &Facts, nodes: &[KnownNode], verdict
         }
         (_, None) => {
             verdict.fault(format!("It names no partition, and there is no default. The partitions are: {}.", all()))
+        }
+        (_, Some(queue)) if within(queue).is_empty() => {
+            return verdict
+                .advise(format!("The partition {} has no open node now, so the job cannot start yet.", queue.name));
         }
         (_, Some(queue)) if !serves(queue) && best.is_some() => verdict
             .fault(format!("It would go to the partition {}, which lacks the GPUs that it asks for.", queue.name)),

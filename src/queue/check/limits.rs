@@ -2,8 +2,8 @@
 
 use super::queues::amounts;
 use super::{Membership, Verdict};
-use crate::jobs::Remedy;
-use crate::jobs::bounds::{Bound, Need};
+use crate::queue::Remedy;
+use crate::queue::bounds::{Bound, Need};
 use crate::scheduler::script::JobSpec;
 use crate::scheduler::{Measure, Reach};
 use crate::values::Resource;

@@ -47,24 +47,25 @@ pub struct View {
     pub adopted: Vec<ShareId>,
 }
 
-pub struct Survey<'a> {
+pub struct Look<'a> {
     app: &'a App,
     cluster: &'a Cluster,
     scheduler: Arc<dyn Scheduler>,
     all_have_ended: bool,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> Look<'a> {
     pub async fn new(app: &'a App, cluster: &'a Cluster) -> Result<Self, Trouble> {
         Ok(Self { app, cluster, scheduler: tasks::scheduler_of(app, cluster).await?, all_have_ended: false })
     }
 
+    /// As if every grant had ended. It changes no member, and mails nobody.
     pub fn with_all_ended(self) -> Self {
         Self { all_have_ended: true, ..self }
     }
 
     /// `stored` is what the snapshot of the accounts holds, and is kept up to date.
-    pub async fn look(&self, lane: Lane, records: &Records, stored: &mut Accounts) -> Result<(Facts, View), Trouble> {
+    pub async fn at(&self, lane: Lane, records: &Records, stored: &mut Accounts) -> Result<(Facts, View), Trouble> {
         // The other lanes use the stored facts, so that accounts can be managed while the controller is down.
         let facts = match store::facts(&self.app.db, self.cluster.name()).await? {
             Some(facts) if lane != Lane::Survey => facts,
@@ -131,7 +132,9 @@ impl<'a> Survey<'a> {
         let seen = self.scheduler.accounts(facts, &sought).await?;
         super::seen::store(&self.app.db, self.cluster, &seen, stored).await?;
         *stored = seen;
-        mirror::follow_scheduler(self.app, name).await?;
+        if !self.all_have_ended {
+            mirror::follow_scheduler(self.app, name).await?;
+        }
 
         // Loaded after the slow read, so that a grant approved during it needs no second one. Grants come first:
         // an allocation must not be judged by the shares as they were before it.
@@ -158,8 +161,8 @@ impl<'a> Survey<'a> {
             .targets()
         };
         let mut targets = scene(&[]);
-        let changing = targets.iter().filter(|target| target.observed.as_ref() != Some(&target.wanted));
-        if { changing }.any(|target| matches!(target.key, Key::MemberQos { .. })) {
+        let mut changing = targets.iter().filter(|target| target.observed.as_ref() != Some(&target.wanted));
+        if changing.any(|target| matches!(target.key, Key::MemberQos { .. })) {
             targets = scene(&self.scheduler.jobs(None).await?);
         }
         let terms = shares
@@ -182,7 +185,7 @@ impl<'a> Survey<'a> {
         let jobs = self.scheduler.jobs(Some(&owners)).await?;
         let points = self.scheduler.boost_points(&owners).await?;
         let (levels, boost_with) =
-            (&boosts::levels(&self.cluster.settings, Some(facts)), self.cluster.settings.boost_with);
+            (&crate::scheduler::levels(&self.cluster.settings, Some(facts)), self.cluster.settings.boost_with);
         let restricted = &restrictions::load(&self.app.db, now).await?;
         let targets = boosts::Scene {
             now,
@@ -213,7 +216,9 @@ impl<'a> Survey<'a> {
         // Grants come first: their outcome is dropped if they change, so their bookings must be no older.
         let (grants, now) = (self.grants(Lane::Reservations).await?, self.app.now());
         let (mut bookings, seen) = (self.bookings(&grants).await?, &reservations::unexpired(&listed, now));
-        naming::note_ids(self.app, self.cluster, &bookings, seen).await?;
+        if !self.all_have_ended {
+            naming::note_ids(self.app, self.cluster, &bookings, seen).await?;
+        }
         let (mut crowded_out, mut jobs, abilities) = (BTreeMap::new(), Vec::new(), self.cluster.abilities());
 
         // Approval chose from the snapshot. The scheduler's own checks miss some clashes, so check against the truth.
@@ -225,13 +230,18 @@ impl<'a> Survey<'a> {
             (all_nodes, jobs) = tokio::try_join!(scheduler.nodes(), scheduler.jobs(None))?;
             let mut tx = self.app.db.begin().await?;
             capacity::store_nodes(&mut tx, name, now, &all_nodes, &jobs).await?;
-            for (grant, booking) in unwritten {
+            for (grant, booking) in &unwritten {
                 let why = nodes::recheck(&mut tx, self.app, name, (grant, booking), seen.get(&*booking.name).copied())
                     .await?;
                 crowded_out.extend(why.map(|why| (booking.name.clone(), why)));
             }
             tx.commit().await?;
-            bookings = self.bookings(&grants).await?;
+            let names = unwritten.iter().map(|(_, booking)| &booking.name).collect_vec();
+            for rechecked in bookings::named(&mut *self.app.db.acquire().await?, &names).await? {
+                if let Some((_, booking)) = bookings.iter_mut().find(|(_, booking)| booking.name == rechecked.name) {
+                    *booking = rechecked;
+                }
+            }
         }
 
         let maintenance = windows::coming(&mut *self.app.db.acquire().await?, name, now - LATE_REMOVAL).await?;
@@ -268,6 +278,6 @@ impl View {
             GrantState::Ended => None,
         };
         let terms = self.terms.iter().copied().filter(|time| *time > self.now);
-        self.grants.iter().filter_map(boundary).chain(terms).k_smallest(1).next()
+        Iterator::min(self.grants.iter().filter_map(boundary).chain(terms))
     }
 }

@@ -84,7 +84,7 @@ pub async fn check(app: &App, actor: &Actor, cluster: &Cluster, login: &str, tex
         ));
     }
     let (login, db) = (users::get(app, actor, login).await?.cluster_login, &mut *app.db.acquire().await?);
-    let super::Overview { facts, summary, .. } = super::overview(db, cluster).await?.ok_or_else(|| {
+    let crate::jobs::Overview { facts, summary, .. } = crate::jobs::overview(db, cluster).await?.ok_or_else(|| {
         Error::conflict("Berth has not read this cluster's queue, so it cannot check a job against it.")
     })?;
     let dialect = cluster.scheduler.dialect();

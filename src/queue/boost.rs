@@ -2,10 +2,10 @@
 
 use itertools::Itertools;
 
-use super::Standing;
-use super::ranking::{boosted, order};
-use crate::grants::Level;
+use crate::jobs::Standing;
+use crate::jobs::ranking::{boosted, order};
 use crate::scheduler::Job;
+use crate::scheduler::Level;
 use crate::values::text::{count, grouped};
 
 pub struct Move<'a> {
@@ -14,7 +14,7 @@ pub struct Move<'a> {
     pub before: u64,
     pub after: u64,
     /// Jobs that the boost does not cover.
-    pub passed: u64,
+    passed: u64,
     is_next: bool,
 }
 

@@ -3,8 +3,9 @@
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
-use super::usage::member_key;
 use crate::error::Result;
+use crate::jobs::member_key;
+use crate::scheduler::Facts;
 use crate::scheduler::{Limit, Measure, Reach, Seat};
 use crate::values::{Amounts, Carrier, Name, Resource, Scope};
 
@@ -162,4 +163,11 @@ pub async fn load(db: &mut PgConnection, cluster: &str, place: &Where) -> Result
         row.limits.other_limits.iter().for_each(|limit| add(limit.clone(), limit.reach, &holder, None));
     }
     Ok(bounds)
+}
+
+impl Where {
+    pub fn new(facts: &Facts, login: &str, account: &str, qos: &str, partition: &str) -> Self {
+        let qos = facts.qos_in_force(partition, qos).map(str::to_owned).collect();
+        Self { login: login.into(), account: account.into(), qos, partition: partition.into() }
+    }
 }

@@ -78,20 +78,16 @@ pub struct Occupancy {
     /// By name.
     pub nodes: Vec<KnownNode>,
     /// By start.
-    pub(super) taken: Vec<Taken>,
+    pub(crate) taken: Vec<Taken>,
     /// The zone in which other people's reservations repeat.
-    pub(super) zone: Tz,
+    pub(crate) zone: Tz,
     places: HashMap<Name, usize>,
     /// Places in `taken`.
     maintenance: Vec<usize>,
 }
 
 impl Occupancy {
-    pub fn runs_jobs_of(&self, booking: &super::Booking) -> bool {
-        self.named(&booking.nodes).any(|node| node.runs_jobs_of(&booking.name))
-    }
-
-    pub(super) fn new(mut nodes: Vec<KnownNode>, zone: Tz) -> Self {
+    pub(crate) fn new(mut nodes: Vec<KnownNode>, zone: Tz) -> Self {
         nodes.sort_by(|a, b| a.name.cmp(&b.name));
         let places = nodes.iter().zip(0..).map(|(node, place)| (node.name.clone(), place)).collect();
         let running = nodes.iter().zip(0..).filter_map(|(node, place)| {
@@ -101,7 +97,7 @@ impl Occupancy {
         Self { taken: running.collect(), nodes, zone, places, maintenance: Vec::new() }
     }
 
-    pub(super) fn with(mut self, taken: Vec<Taken>) -> Self {
+    pub(crate) fn with(mut self, taken: Vec<Taken>) -> Self {
         self.taken.extend(taken);
         self.taken.sort_by_key(|taken| taken.window.starts_at);
         self.maintenance = (0..self.taken.len()).filter(|at| self.taken[*at].cause == Cause::Maintenance).collect();
@@ -109,11 +105,11 @@ impl Occupancy {
     }
 
     /// Nodes that Berth has never seen are left out.
-    pub(super) fn places(&self, names: &[Name]) -> Vec<usize> {
+    pub(crate) fn places(&self, names: &[Name]) -> Vec<usize> {
         names.iter().filter_map(|name| self.places.get(name).copied()).collect()
     }
 
-    pub fn node(&self, name: &str) -> Option<&KnownNode> {
+    fn node(&self, name: &str) -> Option<&KnownNode> {
         self.places.get(name).map(|place| &self.nodes[*place])
     }
 
@@ -186,7 +182,7 @@ impl Occupancy {
 }
 
 impl Taken {
-    pub(super) fn windows(&self, zone: Tz, horizon: Time) -> impl Iterator<Item = Window> + use<> {
+    pub(crate) fn windows(&self, zone: Tz, horizon: Time) -> impl Iterator<Item = Window> + use<> {
         occurrences(self.window, self.repeat, zone, horizon)
     }
 }
