@@ -67,6 +67,7 @@ CREATE INDEX ON requests (ends_at) WHERE state IN ('awaiting_supervisor', 'await
 CREATE INDEX ON requests (waits_on, ends_at) WHERE state IN ('awaiting_supervisor', 'awaiting_admin');
 CREATE INDEX ON requests (ends_at) WHERE state = 'awaiting_admin' AND escalated;
 CREATE INDEX ON requests (ends_at) WHERE state IN ('awaiting_supervisor', 'awaiting_admin') AND kind = 'reservation';
+CREATE INDEX ON requests (share_id) WHERE state IN ('awaiting_supervisor', 'awaiting_admin') AND kind = 'exception';
 CREATE INDEX ON requests USING gin (words);
 
 CREATE TABLE attachments (

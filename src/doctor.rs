@@ -90,6 +90,12 @@ async fn cluster(app: &App, cluster: &Cluster) -> Result<(Report, Vec<Name>)> {
         settings(app, cluster, &facts, &seen, &mut report).await?;
         partitions.extend(facts.queues.into_iter().map(|queue| queue.name));
     }
+    for name in
+        cluster.settings.reservable.iter().flatten().filter(|name| !partitions.is_empty() && !partitions.contains(name))
+    {
+        let fix = format!("Correct it in berth.toml. The partitions are {}.", list(partitions.iter().unique()));
+        report.problem(format!("reservable names {name}, which is not a partition."), fix);
+    }
     Ok((report, partitions))
 }
 
@@ -101,7 +107,7 @@ async fn mail(app: &App, report: &mut Report) {
     match async { Sender::new(app, mail)?.probe().await }.await {
         Ok(()) => report.add(Verdict::Fine, "The mail server answers."),
         Err(error) => {
-            report.problem(format!("{error:#}"), "Check mail.url in berth.toml, and that the server is running.")
+            report.problem(error.to_string(), "Check mail.url in berth.toml, and that the server is running.")
         }
     }
 }
@@ -210,7 +216,10 @@ async fn settings(app: &App, cluster: &Cluster, facts: &Facts, seen: &Accounts, 
         (true, false) if has_qos_shares || cluster.settings.per_person_qos().is_some() => {
             report.add(Verdict::Note, format!("{login} is an Operator, so each change to a QOS becomes a task."))
         }
-        _ => report.add(Verdict::Fine, format!("{login} has the rights that Berth needs.")),
+        _ => report.add(
+            Verdict::Fine,
+            format!("{login}, whom the tools are taken to run as, has the rights that Berth needs."),
+        ),
     }
 
     for flaw in &facts.flaws {
@@ -251,13 +260,18 @@ async fn settings(app: &App, cluster: &Cluster, facts: &Facts, seen: &Accounts, 
 async fn site(app: &App, partitions: &[Name], report: &mut Report) -> Result<()> {
     let known = sqlx::query!(
         r#"SELECT ARRAY(SELECT login FROM users WHERE active) AS "logins!", ARRAY(SELECT name FROM shares) AS "shares!",
-                  ARRAY(SELECT folded FROM groups) AS "groups!", EXISTS (SELECT FROM users WHERE site_role = 'admin' AND active) AS "has_admin!",
+                  ARRAY(SELECT folded FROM groups) AS "groups!", ARRAY(SELECT login FROM users WHERE site_role = 'admin' AND active) AS "admins!",
                   ARRAY(SELECT name FROM groups g WHERE NOT EXISTS (SELECT FROM group_members WHERE group_id = g.id AND role = 'supervisor')
                         ORDER BY folded) AS "unsupervised!""#
     );
     let known = known.fetch_one(&app.db).await?;
-    if !known.has_admin {
-        report.add(Verdict::Note, "There is no admin yet. `berth serve` prints a link that makes the first.");
+    match &known.admins[..] {
+        [] => report.add(Verdict::Note, "There is no admin yet. `berth serve` prints a link that makes the first."),
+        [only] => report.add(
+            Verdict::Note,
+            format!("{only} is the only admin, so nobody can decide on what {only} files or owns."),
+        ),
+        _ => {}
     }
     if !known.unsupervised.is_empty() {
         let names = crate::values::text::excerpt(&list(&known.unsupervised), 200);

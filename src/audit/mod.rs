@@ -131,12 +131,12 @@ pub async fn timeline(db: &mut PgConnection, request: RequestId) -> Result<Vec<E
     .await?)
 }
 
-/// The whole trail, newest first. Each word of `search` must start a word of the entry, its actor or its request's number.
+/// The whole trail, newest first. Each word of `search` must start a word of the entry or its actor. A number finds that request's entries too.
 pub async fn list(db: &PgPool, actor: &Actor, search: &str, before: Option<i64>) -> Result<Listing<Event>> {
     actor.require_reads_all()?;
-    let search = Search::parse(search).map_err(|why| Error::invalid("q", why))?;
-    let (db, search) = (&mut *db.acquire().await?, Some(&search).filter(|search| search.has_words()));
-    let mut newest = db::newest("audit", search, before, PAGE_SIZE + 1, |_| {});
+    let search = Some(search.trim()).filter(|search| !search.is_empty()).map(Search::parse).transpose();
+    let (search, db) = (search.map_err(|why| Error::invalid("q", why))?, &mut *db.acquire().await?);
+    let mut newest = db::newest(("audit", "request_id"), search.as_ref(), before, PAGE_SIZE + 1, |_| {});
     let ids: Vec<i64> = newest.build_query_scalar().fetch_all(&mut *db).await?;
     let events = sqlx::query_as!(
         Event,

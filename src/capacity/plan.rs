@@ -90,6 +90,13 @@ impl<'a> NodePlan<'a> {
         (0..nodes.len()).filter(|place| self.suits[*place] && !held[*place]).map(|place| &nodes[place]).collect()
     }
 
+    /// The first that takes any of these nodes.
+    pub fn maintenance_in(&self, window: Window) -> Option<Window> {
+        let closed =
+            self.obstacles.iter().filter(|one| one.cause == Cause::Maintenance && one.window.overlaps(&window));
+        closed.filter(|one| one.nodes.iter().any(|place| self.suits[*place])).map(|one| one.window).next()
+    }
+
     /// Whether another reservation or a job has one of these nodes, so that the scheduler would refuse them.
     pub fn is_blocked(&self, nodes: &[Name], window: Window, booking: &str) -> bool {
         let held = self.held(window, Some(booking), |cause| cause != Cause::Maintenance);
@@ -179,7 +186,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::capacity::occupancy::Taken;
+    use crate::occupancy::Taken;
     use crate::values::Among;
 
     fn hours(from: i64, length: i64) -> Window {

@@ -53,6 +53,7 @@ async fn run(listener: TcpListener, app: App, mode: Mode) -> anyhow::Result<()> 
     };
     let stop = stop.shared();
     let finish = stop.clone().then(|()| tokio::time::timeout(server::GRACE, app.under_way.write()));
+    println!("Listening on {}", listener.local_addr()?);
     println!("Berth is at {}", app.config.site.link("/"));
     let finish = finish.map(anyhow::Ok);
     tokio::try_join!(server::serve(listener, app.clone(), mode, stop), finish).map(drop)

@@ -15,6 +15,7 @@ use crate::db::{self, Embedded, Lifetime};
 use crate::scheduler;
 
 #[derive(Args)]
+#[command(next_help_heading = "On the server")]
 pub struct Settings {
     /// The settings file [default: berth.toml, if present]
     #[arg(long, global = true, env = "BERTH_CONFIG", value_name = "FILE")]
@@ -44,8 +45,19 @@ impl Settings {
         Ok((App::new(open(options).await?, Clock::default(), config, scheduler::connect).await?, embedded))
     }
 
+    /// Which file and which database these are.
+    pub fn in_words(&self) -> anyhow::Result<String> {
+        let file = match Config::path(self.config.as_deref()) {
+            Some(path) => std::path::absolute(path)?.display().to_string(),
+            None => "none, as BERTH_CONFIG is not set and this folder has no berth.toml".into(),
+        };
+        let data =
+            if database_url().is_some() { "DATABASE_URL".into() } else { self.data_folder()?.display().to_string() };
+        Ok(format!("settings: {file}. Data: {data}"))
+    }
+
     pub async fn database(&self) -> anyhow::Result<(PgConnectOptions, Option<Embedded>)> {
-        if let Some(url) = std::env::var("DATABASE_URL").ok().filter(|url| !url.is_empty()) {
+        if let Some(url) = database_url() {
             return Ok((url.parse().context("DATABASE_URL must be like postgres://user:password@host/berth")?, None));
         }
         let embedded = Embedded::start(&self.data_folder()?, Lifetime::Kept).await?;
@@ -60,6 +72,10 @@ impl Settings {
             None => Ok(directories::BaseDirs::new().context("set BERTH_DATA to a folder")?.data_dir().join("berth")),
         }
     }
+}
+
+fn database_url() -> Option<String> {
+    std::env::var("DATABASE_URL").ok().filter(|url| !url.is_empty())
 }
 
 pub fn local_url(address: SocketAddr) -> anyhow::Result<Url> {

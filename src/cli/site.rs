@@ -16,8 +16,8 @@ use crate::error::Error;
 use crate::export::{self, List};
 use crate::grants::undo;
 use crate::requests::attachments::{MOST_BYTES, TOO_LARGE};
-use crate::roster;
 use crate::values::text::{count, list};
+use crate::{db, roster};
 
 #[derive(Subcommand)]
 pub enum ImportCommand {
@@ -63,6 +63,7 @@ impl ImportCommand {
 
 pub async fn export(settings: &Settings, list: List) -> anyhow::Result<()> {
     let (app, _database) = settings.open().await?;
+    db::require_users(&app.db).await?;
     let mut parts =
         std::pin::pin!(export::csv(app.clone(), Actor::console(app.zone()), list, Default::default()).await?);
     while let Some(part) = parts.try_next().await? {
@@ -73,6 +74,7 @@ pub async fn export(settings: &Settings, list: List) -> anyhow::Result<()> {
 
 pub async fn doctor(settings: &Settings) -> anyhow::Result<()> {
     let (app, _database) = settings.open().await?;
+    print(&format!("{:8} {}", "note", settings.in_words()?))?;
     let mut problems = 0;
     for finding in doctor::examine(&app).await? {
         let (mark, fix) = match finding.verdict {
@@ -89,6 +91,7 @@ pub async fn doctor(settings: &Settings) -> anyhow::Result<()> {
 
 pub async fn undo(settings: &Settings, apply: bool) -> anyhow::Result<()> {
     let (app, _database) = settings.open().await?;
+    db::require_users(&app.db).await?;
     crate::grants::control::require_all_clusters(&app).await?;
     let (console, mut failures) = (Actor::console(app.zone()), Vec::new());
     for cluster in app.clusters.iter() {

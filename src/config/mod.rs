@@ -29,6 +29,14 @@ pub use webhook::Webhook;
 
 use crate::policy::Policy;
 
+/// For the parsers' words that leave an admin guessing.
+const ADVICE: [(&str, &str); 4] = [
+    ("invalid type: map, expected a sequence", ". Write it with two brackets, like [[cluster]]"),
+    ("relative URL without a base", ". Write it like https://berth.example.edu"),
+    ("expected a nonzero", ". It must be 1 or more"),
+    ("timezone", ". Use a name like Europe/Zurich"),
+];
+
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
@@ -80,9 +88,13 @@ pub struct Mail {
 }
 
 impl Config {
-    /// Reads `path`, or else `berth.toml` if there is one.
-    pub fn load(path: Option<&Path>) -> anyhow::Result<Self> {
-        let Some(path) = path.or(Some(Path::new("berth.toml")).filter(|default| default.exists())) else {
+    /// `named`, or else `berth.toml` if there is one.
+    pub fn path(named: Option<&Path>) -> Option<&Path> {
+        named.or(Some(Path::new("berth.toml")).filter(|default| default.exists()))
+    }
+
+    pub fn load(named: Option<&Path>) -> anyhow::Result<Self> {
+        let Some(path) = Self::path(named) else {
             return Ok(Self::default());
         };
         let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
@@ -94,7 +106,8 @@ impl Config {
         let config: Self = toml::from_str(text).map_err(|error: toml::de::Error| {
             let line =
                 text.bytes().take(error.span().map_or(0, |span| span.start)).filter(|byte| *byte == b'\n').count() + 1;
-            anyhow::anyhow!("line {line}: {}", error.message())
+            let advice = ADVICE.iter().find(|(words, _)| error.message().contains(words));
+            anyhow::anyhow!("line {line}: {}{}", error.message(), advice.map_or("", |(_, advice)| advice))
         })?;
         config.sign_in.check().context("in [sign_in]")?;
         ensure!(config.webhooks.iter().map(|webhook| &webhook.name).all_unique(), "two webhooks have the same name");

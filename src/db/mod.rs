@@ -63,12 +63,18 @@ pub async fn open_without_upgrading(options: PgConnectOptions) -> anyhow::Result
 /// Connects to a database that has Berth's data, and leaves its schema as it is.
 pub async fn open_existing(options: PgConnectOptions) -> anyhow::Result<PgPool> {
     let pool = connect(options).await?;
-    let used = sqlx::raw_sql("SELECT FROM users LIMIT 1").fetch_all(&pool).await;
+    require_users(&pool).await?;
+    Ok(pool)
+}
+
+/// An empty answer from the wrong database would pass for the truth.
+pub async fn require_users(pool: &PgPool) -> anyhow::Result<()> {
+    let used = sqlx::raw_sql("SELECT FROM users LIMIT 1").fetch_all(pool).await;
     anyhow::ensure!(
         used.is_ok_and(|users| !users.is_empty()),
         "this database has no users. Check BERTH_DATA and DATABASE_URL"
     );
-    Ok(pool)
+    Ok(())
 }
 
 pub async fn connect(options: PgConnectOptions) -> anyhow::Result<PgPool> {
@@ -87,7 +93,10 @@ pub async fn connect(options: PgConnectOptions) -> anyhow::Result<PgPool> {
         })
         .connect_with(options.options(SESSION).statement_cache_capacity(STATEMENTS))
         .await
-        .context("cannot connect to PostgreSQL")
+        .map_err(|error| {
+            let words = error.as_database_error().map_or_else(|| error.to_string(), |own| own.message().into());
+            anyhow::anyhow!("cannot connect to PostgreSQL: {words}")
+        })
 }
 
 pub async fn answers(pool: &PgPool) -> bool {

@@ -11,17 +11,17 @@ const READ_FIRST_PER_ROW: i64 = 60;
 /// A word that half of this many rows have would cost more to look up than it saves.
 const SAMPLE: i64 = 20;
 
-/// Adds the search to a `WHERE`.
-pub fn push_matches(query: &mut QueryBuilder<Postgres>, search: Option<&Search>) {
+/// Adds the search to a `WHERE`. Its number is looked for in the column `numbered_by`.
+pub fn push_matches(query: &mut QueryBuilder<Postgres>, numbered_by: &str, search: Option<&Search>) {
     let Some(search) = search else { return };
     // In a subquery, the words are parsed once and not for each row.
-    query.push(" AND (id = ").push_bind(search.number).push(" OR words @@ (SELECT ");
+    query.push(format_args!(" AND ({numbered_by} = ")).push_bind(search.number).push(" OR words @@ (SELECT ");
     query.push_bind(search.has_words().then(|| search.terms.join(" & "))).push("::text::tsquery))");
 }
 
 /// Up to `most` ids below `before`, the highest first. `conditions` adds further ones, each after an `AND`.
 pub fn newest(
-    table: &'static str,
+    (table, numbered_by): (&'static str, &'static str),
     search: Option<&Search>,
     before: Option<i64>,
     most: i64,
@@ -30,7 +30,7 @@ pub fn newest(
     let (mut query, before) = (QueryBuilder::new(""), before.unwrap_or(i64::MAX));
     let finish = |query: &mut QueryBuilder<Postgres>| {
         conditions(query);
-        push_matches(query, search);
+        push_matches(query, numbered_by, search);
         query.push(format_args!(" ORDER BY id DESC LIMIT {most}"));
     };
     let Some(Search { terms, number }) = search else {
@@ -46,7 +46,7 @@ pub fn newest(
     query.push_bind(terms.clone()).push(format_args!(
         "::text[]) term)
          TABLE near UNION (SELECT id FROM (SELECT * FROM {table} WHERE words @@ (
-             SELECT coalesce(string_agg(term, ' & ') FILTER (WHERE is_rare), string_agg(term, ' & '))::tsquery FROM terms) OR id = "
+             SELECT coalesce(string_agg(term, ' & ') FILTER (WHERE is_rare), string_agg(term, ' & '))::tsquery FROM terms) OR {numbered_by} = "
     ));
     query
         .push_bind(*number)

@@ -68,7 +68,7 @@ jsonb_build_object('core_hours', hours * percent / 100) used
 WHERE kind = 'reservation';
 
 INSERT INTO audit (at, kind, actor_id, request_id, revision, summary, note, words)
-SELECT e.at, e.kind::audit_kind, e.actor, r.id, e.revision, e.summary, '', strip(to_tsvector('simple', concat_ws(' ', r.id, e.summary)))
+SELECT e.at, e.kind::audit_kind, e.actor, r.id, e.revision, e.summary, '', strip(to_tsvector('simple', concat_ws(' ', r.id, e.summary, (SELECT login || ' ' || name FROM users WHERE id = e.actor))))
 FROM requests r, (SELECT id FROM users WHERE login = 'admin') admin, LATERAL (VALUES
     (r.created_at, 'edit', r.filed_by, 1, 'filed it'),
     (r.created_at + interval '3 hours', 'decision', CASE r.state WHEN 'withdrawn' THEN r.filed_by ELSE admin.id END, NULL,

@@ -161,7 +161,7 @@ impl Outcome {
             _ if is_taken_back => Some("closed it, though it could not read all of the take-back"),
             sync if sync == grant.sync => None,
             SyncState::Applied if self.detail == BY_WORD => Some("noted it as applied"),
-            SyncState::Applied => Some("read it back from the scheduler"),
+            SyncState::Applied => Some("confirmed that the scheduler has it"),
             SyncState::Failing => Some("could not bring the scheduler in line, and keeps trying"),
             SyncState::Drifted => Some("found it changed by hand on the scheduler"),
             SyncState::Pending => None,

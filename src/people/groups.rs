@@ -89,11 +89,17 @@ pub async fn set_role(app: &App, actor: &Actor, group: &str, login: &str, role: 
     let group = find(&mut tx, actor, group).await?;
     actor.require_manages(group.id)?;
     let user = sqlx::query!(
-        r#"SELECT id, login, (SELECT role FROM group_members WHERE group_id = $1 AND user_id = u.id) AS role FROM users u WHERE login = $2"#,
+        r#"SELECT id, login, (SELECT role FROM group_members WHERE group_id = $1 AND user_id = u.id) AS role FROM users u
+           WHERE id = coalesce((SELECT id FROM users WHERE login = $2), (SELECT min(id) FROM users WHERE lower(email) = $2 HAVING count(*) = 1))"#,
         group.id.0,
         login.trim().to_lowercase(),
     );
-    let unknown = || Error::invalid("login", "Nobody has this login. A site admin has to invite them first.");
+    let unknown = || {
+        Error::invalid(
+            "login",
+            "Nobody has this login or address. Check the spelling, or have a site admin invite them.",
+        )
+    };
     let user = user.fetch_optional(&mut *tx).await?.ok_or_else(unknown)?;
     if user.role == role {
         return Ok(());
@@ -120,6 +126,14 @@ pub async fn set_role(app: &App, actor: &Actor, group: &str, login: &str, role: 
     };
     Entry::change(actor, summary).write(&mut tx, app.now()).await?;
     grants::commit_members(tx, app).await
+}
+
+/// Until a group has one, exceptions and allocations cannot be filed.
+pub async fn any_is_supervised(app: &App) -> Result<bool> {
+    Ok(sqlx::query!("SELECT FROM group_members WHERE role = 'supervisor' LIMIT 1")
+        .fetch_optional(&app.db)
+        .await?
+        .is_some())
 }
 
 pub async fn view(app: &App, actor: &Actor, name: &str) -> Result<(Group, Vec<GroupMember>)> {

@@ -48,8 +48,9 @@ pub(super) async fn send_password_link(
             ("invitation", INVITATION_LIFETIME, format!("Your account at {site}"), lead)
         }
         None => {
-            let lead = "Someone asked to reset your password. If that was not you, ignore this mail.".to_owned();
-            ("reset", RESET_LIFETIME, format!("Reset your password at {site}"), lead)
+            let lead =
+                "Someone asked for a link to choose your password. If that was not you, ignore this mail.".to_owned();
+            ("reset", RESET_LIFETIME, format!("Choose a password at {site}"), lead)
         }
     };
     let secret =

@@ -244,7 +244,7 @@ impl Case<'_> {
             };
         }
         let why = format!(
-            "It has reached a limit: {}. In use: {}. It needs {} more.",
+            "It has reached a limit: {}. In use: {}. It needs {} on top of that.",
             bound.words(),
             quantity(bound.used),
             quantity(asked).replace("running ", "")

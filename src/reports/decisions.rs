@@ -62,7 +62,7 @@ pub async fn times(app: &App, scope: &Scope) -> Result<Table> {
             ("kind", "Kind"),
             ("decided", "Decided"),
             ("median_hours", "Median hours"),
-            ("p90_hours", "Hours for nine in ten"),
+            ("p90_hours", "90% decided within (hours)"),
         ],
         charts: &[(3, Some(4))],
         rows: rows.collect(),
@@ -96,7 +96,7 @@ pub async fn register(app: &App, scope: &Scope) -> Result<Table> {
         [Cell::Request(row.request_id)]
             .into_iter()
             .chain(texts)
-            .chain([row.starts_at, row.ends_at].map(Cell::Moment))
+            .chain([Cell::Start(row.starts_at), Cell::End(row.ends_at)])
             .collect()
     });
     Ok(Table {

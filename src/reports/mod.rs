@@ -60,7 +60,8 @@ pub enum Cell {
     /// `None` where there is nothing to count.
     Number(Option<f64>),
     Request(crate::values::RequestId),
-    Moment(Time),
+    Start(Time),
+    End(Time),
 }
 
 impl Cell {
@@ -83,7 +84,8 @@ impl Cell {
             Self::Number(Some(value)) if *value < 100.0 => value.to_string(),
             Self::Number(Some(value)) => grouped(value.round() as u64),
             Self::Request(id) => format!("#{id}"),
-            Self::Moment(at) => time::show(*at, zone),
+            Self::Start(at) => time::show(*at, zone),
+            Self::End(at) => time::show_end(*at, zone),
         }
     }
 }
@@ -177,7 +179,7 @@ impl Report {
             Cell::Text(text) => text.clone(),
             Cell::Number(value) => value.map(|value| value.to_string()).unwrap_or_default(),
             Cell::Request(id) => id.to_string(),
-            Cell::Moment(at) => crate::export::moment(Some(*at), self.zone),
+            Cell::Start(at) | Cell::End(at) => crate::export::moment(Some(*at), self.zone),
         };
         let rows = self.table.rows.iter().map(|row| row.iter().map(plain).collect()).collect_vec();
         crate::export::whole(self.table.columns.iter().map(|(name, _)| *name).collect(), &rows)

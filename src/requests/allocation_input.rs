@@ -78,9 +78,10 @@ impl RequestInput {
         match (action, allocation.rows().len()) {
             _ if problems.0.len() > before => return None,
             (Action::Change, 0) => problems.add("ceiling", "Enter at least one thing that should change."),
-            (Action::TopUp, rows) if rows != 1 || allocation.budget.is_empty() => {
-                problems.add("budget.core_hours", "Enter the hours to add, and nothing else.")
+            (Action::TopUp, _) if allocation.budget.is_empty() => {
+                problems.add("budget.core_hours", "Enter the core-hours or GPU-hours to add.")
             }
+            (Action::TopUp, 2..) => problems.add("budget.core_hours", "A top-up adds hours, and changes nothing else."),
             _ => return Some(Ask::Allocation(allocation)),
         }
         None

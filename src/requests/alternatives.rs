@@ -29,7 +29,9 @@ impl Clashing<'_> {
     pub fn refusal(&self) -> Error {
         let zone = self.search.app.zone();
         let (mut message, mut next_slot) = (self.clash.explain(self.ask, zone), None);
-        let mut alternatives = Vec::new();
+        let (mut alternatives, first) = (Vec::new(), self.clash.0[0].0.window);
+        let closed = self.search.occupancy.plan(self.ask, first, None).maintenance_in(first);
+        message.extend(closed.map(|closed| format!(" Maintenance takes such nodes {}.", closed.show(zone))));
         match self.occurrences {
             [Occurrence { day: None, .. }] if self.has_begun => {}
             [Occurrence { day: None, window }] => match self.search.earliest(self.ask, *window, &[]) {

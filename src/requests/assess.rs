@@ -100,6 +100,7 @@ impl Assessor<'_> {
             Ask::Exception { scope, amounts } => {
                 let (_, chain) = self.on_share(db, terms).await?;
                 self.exception(&chain, *scope, amounts, window, &mut found)?;
+                self.doubt_exception(db, *scope, amounts, window, &mut found).await?;
                 Some(Lever::Limits)
             }
         };
@@ -210,7 +211,7 @@ impl Assessor<'_> {
         let moves = queue::boost::moves(&waiting, &levels, level);
         moves.iter().take(MOST_RANKS).for_each(|one| found.fact(&format!("Job {}", one.job.array), one.words()));
         if !moves.iter().any(queue::boost::Move::helps) {
-            found.warnings.push("As the queue stands, this boost would start no job sooner: none that it covers waits behind a job that it would pass. The queue says why each one waits.".into());
+            found.warnings.push("As the queue stands, this boost would start no job sooner. Each that it covers is held up by something other than its rank, such as a limit, or would pass no job. The queue says why each one waits.".into());
         }
         Ok(())
     }

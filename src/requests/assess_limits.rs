@@ -1,6 +1,10 @@
 //! A grant must deliver: the limit that binds is the lowest along the chain, so those above are raised with it.
 
+use sqlx::PgConnection;
+
 use super::assess::{Assessment, Assessor, LimitChange};
+use super::check::Subject;
+use crate::capacity;
 use crate::error::{Error, Result};
 use crate::grants::chain::{Chain, Limits, Raise};
 use crate::values::text::list;
@@ -70,6 +74,45 @@ impl Assessor<'_> {
         let asked = Raise { request: None, amounts: amounts.clone(), window };
         found.limits = Some(limits.raised_by(asked));
         found.size = amounts.clone();
+        Ok(())
+    }
+
+    /// Warns of one that asks for more than there is, or for what another request already does.
+    pub(super) async fn doubt_exception(
+        &self,
+        db: &mut PgConnection,
+        scope: Scope,
+        amounts: &Amounts,
+        window: Window,
+        found: &mut Assessment,
+    ) -> Result<()> {
+        let Subject { share, owner, .. } = self.subject;
+        let occupancy = capacity::load(db, self.app, &share.cluster).await?;
+        for (resource, asked) in amounts.iter() {
+            let all: u64 = occupancy.nodes.iter().filter_map(|node| node.hardware.get(resource)).sum();
+            if (1..asked).contains(&all) {
+                found.warnings.push(format!(
+                    "All of {} has only {}.",
+                    share.cluster,
+                    resource.quantity(resource.rounded(all))
+                ));
+            }
+        }
+        let others = sqlx::query_scalar!(
+            "SELECT title FROM requests WHERE share_id = $1 AND state IN ('awaiting_supervisor', 'awaiting_admin') AND kind = 'exception' AND id <> $2
+                 AND terms #>> '{ask,scope}' = $3 AND ($3 = 'ceiling' OR owner_id = $4) AND ends_at > $5 AND coalesce(starts_at, $5) < $6 LIMIT 3",
+            share.id as _,
+            self.request.map_or(0, |request| request.id.0),
+            scope.field(),
+            owner.id.0,
+            window.starts_at,
+            window.ends_at,
+        );
+        let others = others.fetch_all(db).await?;
+        found.warnings.extend(
+            (!others.is_empty())
+                .then(|| format!("Also asked for at that time, and still to be decided: {}.", others.join("; "))),
+        );
         Ok(())
     }
 

@@ -60,7 +60,7 @@ impl Assessor<'_> {
         let is_remade = |old: &&Booking| allotted.iter().any(|new| new.occurrence.day == old.day && !is_kept(new));
         let remade =
             old.iter().filter(|old| !abilities.swaps_nodes && old.rest(now).is_some()).filter(is_remade).collect_vec();
-        if remade.iter().any(|old| old.has_jobs(&occupancy)) {
+        if remade.iter().any(|old| old.has_jobs(occupancy)) {
             let message = "This cluster cannot give a reservation other nodes while jobs run in it. Keep its nodes, and ask for a second reservation.";
             return Err(Error::invalid("nodes", message));
         }

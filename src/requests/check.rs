@@ -114,7 +114,12 @@ async fn new_share(
     let group =
         sqlx::query!("SELECT id, name FROM groups WHERE folded = $1", given(&input.group).map(str::to_lowercase));
     let group = group.fetch_optional(db).await?.filter(|group| actor.sees(group.id));
-    let group = problems.check("group", group.ok_or_else(|| "Choose one of your groups.".into()));
+    let group = problems.check(
+        "group",
+        group.ok_or_else(|| {
+            if actor.reads_all() { "Give the whole name of a group." } else { "Choose one of your groups." }.into()
+        }),
+    );
     let ((name, cluster), group) = problems.finish(name.zip(cluster).zip(group))?;
     let carrier = Carrier { account: name.clone(), qos: None };
     Ok(OnShare {

@@ -15,7 +15,7 @@ use crate::notify::{Audience, Notice};
 use crate::policy::{Case, Event, Ruling};
 use crate::values::{Kind, Problems, RequestId, RequestState, text};
 
-fn optional_note(note: &str) -> Result<String> {
+pub(super) fn optional_note(note: &str) -> Result<String> {
     text::paragraphs(note).map_err(|message| Error::invalid("note", message))
 }
 

@@ -41,7 +41,7 @@ pub async fn approve(
     let mut tx = granting::begin_for(app, id).await?;
     let mut request = request::lock(&mut tx, actor, id, app.now()).await?;
     let mandate = require_decidable(&mut tx, app, actor, &request, basis).await?;
-    let note = text::paragraphs(note).map_err(|message| Error::invalid("note", message))?;
+    let note = super::closing::optional_note(note)?;
     let mut terms = lessened(&mut tx, app, actor, &request, lessen).await?;
     match assess(&mut tx, app, actor, &request, &terms, &mut Vec::new()).await {
         Ok(assessment) => terms.links = assessment.links.into_iter().map(|(link, _)| link).collect(),
@@ -269,6 +269,12 @@ pub(super) async fn require_current(db: &mut PgConnection, request: &Request, ba
             text::excerpt(&note.replace('\n', "; "), 400).trim_end_matches('.')
         ),
     });
-    let standing = format!("It now stands at revision {}: {}.", request.revision, request.standing().to_lowercase());
+    let step = if basis.step.is_some_and(|seen| seen != request.step) && suits {
+        format!(", step {}", request.step)
+    } else {
+        String::new()
+    };
+    let standing =
+        format!("It now stands at revision {}{step}: {}.", request.revision, request.standing().to_lowercase());
     Err(Error::conflict(news.chain([standing]).join(" ")))
 }

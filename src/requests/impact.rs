@@ -7,7 +7,7 @@ use sqlx::PgConnection;
 use super::assess::{Assessment, Assessor, Reader};
 use crate::capacity::{self, Allotted, Cause, KnownNode, NodePlan, Profile};
 use crate::error::Result;
-use crate::values::text::{count, grouped, list};
+use crate::values::text::{count, list};
 use crate::values::{NodeAsk, Time, Window, time};
 
 const MOST_COMPETITORS: usize = 20;
@@ -26,7 +26,7 @@ impl Assessor<'_> {
         }
         found.impact.push(("Takes", self.share_taken(plan, ask, allotted)));
         if self.cluster()?.settings.is_readable() {
-            found.impact.push(("Draining", draining(plan, allotted, self.app.now())));
+            found.impact.push(("Idle beforehand", draining(plan, allotted, self.app.now())));
             found.impact.push(("Running jobs", self.jobs_in_the_way(plan, &allotted[0])));
         }
         found.impact.push(("Competes with", self.competitors(db, plan, ask, allotted).await?));
@@ -136,7 +136,7 @@ impl Assessor<'_> {
 fn draining(plan: &NodePlan, allotted: &[Allotted], now: Time) -> String {
     let left = plan.nodes().filter_map(|node| Some(node.busy_until? - now)).sorted().collect_vec();
     let Some(&typical) = left.get(left.len() / 2) else {
-        return "Nothing is lost as things stand: no job runs on such nodes".into();
+        return "None as things stand: no job runs on such nodes".into();
     };
     let mut hours = 0.0;
     for Allotted { occurrence, nodes, .. } in allotted {
@@ -151,8 +151,7 @@ fn draining(plan: &NodePlan, allotted: &[Allotted], now: Time) -> String {
         hours += drained.map(|node| wait(node).as_seconds_f64() / 3600.0).sum::<f64>();
     }
     match hours.round() as u64 {
-        0 => "Under a node-hour is lost".into(),
-        1 => "About 1 node-hour is lost".into(),
-        hours => format!("About {} node-hours are lost", grouped(hours)),
+        0 => "Under a node-hour, while the nodes empty".into(),
+        hours => format!("About {}, while the nodes empty", count(hours, "node-hour")),
     }
 }

@@ -58,7 +58,7 @@ impl Filter {
             // OFFSET keeps the planner from taking another index for the filters.
             query.push_bind(self.cursor.unwrap_or(i64::MAX)).push(" ORDER BY id DESC OFFSET 0) own WHERE true");
             self.push_conditions(&mut query, actor);
-            db::push_matches(&mut query, search);
+            db::push_matches(&mut query, "id", search);
             query.push(&newest).push(") newest");
         }
         query.push(newest);
@@ -68,9 +68,9 @@ impl Filter {
 
 /// Newest first.
 pub async fn list<T: Listed>(app: &App, actor: &Actor, filter: &Filter, size: i64) -> Result<Listing<T>> {
-    let search = given(&filter.q).map(Search::parse_with_number).transpose().map_err(|why| Error::invalid("q", why))?;
+    let search = given(&filter.q).map(Search::parse).transpose().map_err(|why| Error::invalid("q", why))?;
     let mut query = match actor.reads_all() && !filter.mine {
-        true => db::newest("requests", search.as_ref(), filter.cursor, size + 1, |query| {
+        true => db::newest(("requests", "id"), search.as_ref(), filter.cursor, size + 1, |query| {
             filter.push_conditions(query, actor)
         }),
         false => filter.among_own(actor, search.as_ref(), size + 1),

@@ -17,9 +17,9 @@ pub struct Person {
 
 #[derive(Default)]
 pub struct FormOptions {
-    /// The shares that the caller is in or helps to run, those that they are in first. An admin's are cut short after [`MOST_CHOICES`].
+    /// The shares that the caller is in or helps to run, the likeliest first. An admin's are cut short after [`MOST_CHOICES`].
     pub shares: Vec<Name>,
-    /// The one that the rest is for.
+    /// The one that the rest is for: the one named, or else the first. Among very many, none is taken for granted.
     pub share: Option<Name>,
     pub cluster: Option<Name>,
     pub members: Vec<Person>,
@@ -45,28 +45,23 @@ pub async fn form_options(
     let managed: Vec<i64> =
         actor.groups.iter().filter(|(group, _)| actor.manages(*group)).map(|(group, _)| group.0).collect();
     let shares = sqlx::query_scalar!(
-        r#"SELECT name AS "name!: Name" FROM ((SELECT id, name, group_id, parent_id FROM shares WHERE $2 ORDER BY name LIMIT $6)
-                                              UNION SELECT id, name, group_id, parent_id FROM shares WHERE group_id = ANY($4)) s
+        r#"SELECT name AS "name!: Name" FROM (SELECT * FROM shares WHERE id = ANY(ARRAY(
+               (SELECT id FROM shares WHERE $2 ORDER BY name LIMIT $6) UNION SELECT id FROM shares WHERE group_id = ANY($4)))) s
            LEFT JOIN share_members m ON m.share_id = s.id AND m.user_id = $1
-           WHERE $2 OR m.user_id IS NOT NULL OR s.group_id = ANY($3) OR $5 ORDER BY m.user_id IS NULL, parent_id IS NULL, name"#,
+           WHERE $2 OR m.user_id IS NOT NULL OR s.group_id = ANY($3) OR $5 ORDER BY $7 AND ceiling = '{}' AND per_member = '{}', m.user_id IS NULL, parent_id IS NULL, name"#,
         actor.id.0,
         actor.is_admin(),
         &managed,
         &actor.group_ids(),
         kind == Kind::Allocation,
         MOST_CHOICES + 1,
+        kind == Kind::Exception,
     );
     let mut options = FormOptions { shares: shares.fetch_all(&mut *db).await?, ..FormOptions::default() };
-    let asked =
-        share.filter(|asked| actor.is_admin() || options.shares.iter().any(|name| name.eq_ignore_ascii_case(asked)));
-    let mut share = None;
-    for name in asked.into_iter().chain(options.shares.first().map(|name| &**name)) {
-        share = check::find_share(db, actor, name).await?;
-        if share.is_some() {
-            break;
-        }
-    }
-    let Some(share) = share else { return Ok(options) };
+    let usual = options.shares.first().filter(|_| options.shares.len() <= MOST_CHOICES as usize).map(|name| &**name);
+    let Some(share) = check::find_share(db, actor, share.or(usual).unwrap_or_default()).await? else {
+        return Ok(options);
+    };
 
     let members = sqlx::query!(
         "SELECT u.login, u.cluster_login, u.name FROM share_members m JOIN users u ON u.id = m.user_id

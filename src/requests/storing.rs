@@ -60,7 +60,7 @@ pub async fn store(
     let terms = examined.map(|examined| &examined.terms);
     let title = terms.map_or_else(|| format!("Draft {}", kind.word()), |terms| terms.ask.title());
     let answers = examined.map_or(&[][..], |examined| &examined.answers);
-    let texts = [&title, kind.word(), &share.name, &owner.login, &owner.name, &checked.reason];
+    let texts = [&title, kind.word(), &share.name, &share.group, &owner.login, &owner.name, &checked.reason];
     let words =
         searchable(&texts.into_iter().chain(answers.iter().map(|answer| &*answer.text)).collect::<Vec<_>>().join(" "));
     let offices = examined.map_or(&[][..], |examined| &examined.offices);

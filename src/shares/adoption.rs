@@ -104,8 +104,9 @@ async fn load_offers(db: &mut PgConnection, cluster: &str) -> Result<Vec<Offer>>
         cluster
     );
     let known = known.fetch_one(&mut *db).await?;
-    let seen = seen::carriers(db, cluster, &known.free, None).await?;
-    let taken = known.taken.into_iter().chain([Name::root()]).collect();
+    let seen = seen::carriers(&mut *db, cluster, &known.free, None).await?;
+    let own = grants::facts(db, cluster).await?.into_iter().flat_map(|facts| facts.service_logins);
+    let taken = known.taken.into_iter().chain(own).chain([Name::root()]).collect();
     let free = known.free.iter().filter_map(|name| seen.accounts.get_key_value(&**name));
     let free = free.filter(|(name, _)| Name::identifier(name).as_ref() == Ok(name));
     // Each account after its parent.

@@ -237,6 +237,7 @@ impl AmountsInput {
                 _ if typed.is_none() => Ok(None),
                 Resource::Memory => typed.gibibytes().map(|gib| Some(gib * MIB_PER_GIB)),
                 _ => typed
+                    .without_unit(&resource.noun())
                     .count()
                     .map(Some)
                     .map_err(|_| format!("Enter the {} as a whole number, like 20.", resource.noun())),

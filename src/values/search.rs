@@ -11,18 +11,17 @@ pub struct Search {
 }
 
 impl Search {
+    /// `12` is a number or a word, and `#12` only a number.
     pub fn parse(text: &str) -> Result<Self, String> {
-        let terms = searchable(text).iter().map(|word| format!("'{word}':*")).collect_vec();
+        let number = text.trim_start_matches('#').parse().ok();
+        let terms = searchable(if number.is_some() && text.starts_with('#') { "" } else { text })
+            .iter()
+            .map(|word| format!("'{word}':*"))
+            .collect_vec();
         if terms.len() > MOST_WORDS {
             return Err(format!("Search for at most {MOST_WORDS} words."));
         }
-        Ok(Self { terms, number: None })
-    }
-
-    /// `12` is a number or a word, and `#12` only a number.
-    pub fn parse_with_number(text: &str) -> Result<Self, String> {
-        let words = Self::parse(if text.starts_with('#') { "" } else { text })?;
-        Ok(Self { number: text.trim_start_matches('#').parse().ok(), ..words })
+        Ok(Self { terms, number })
     }
 
     pub fn has_words(&self) -> bool {

@@ -30,6 +30,12 @@ impl Typed {
         Self::deserialize(deserializer).map(Some)
     }
 
+    /// "20 GPUs" as "20", if `plural` is "GPUs".
+    pub fn without_unit(&self, plural: &str) -> Self {
+        let (text, unit) = (self.0.trim().to_lowercase(), plural.to_lowercase());
+        Self::of(text.strip_suffix(&unit).or(text.strip_suffix(unit.trim_end_matches('s'))).unwrap_or(&text))
+    }
+
     /// With or without thousands separators.
     pub fn whole(&self) -> Option<u64> {
         unbounded(self.0.trim())
@@ -114,6 +120,8 @@ mod tests {
             assert_eq!(Typed::of(typed).gibibytes(), Ok(gib), "{typed}");
         }
         assert_eq!(Typed::of(" 1 280 ").count(), Ok(1280));
+        let gpus = ["20 GPUs", "1gpu", "20 cores"].map(|typed| Typed::of(typed).without_unit("GPUs").count().ok());
+        assert_eq!(gpus, [Some(20), Some(1), None]);
     }
 
     #[test]

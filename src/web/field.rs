@@ -199,6 +199,10 @@ impl Field<'_> {
             .join(" ")
     }
 
+    fn city(zone: &Tz) -> String {
+        zone.name().rsplit('/').next().unwrap_or_default().replace('_', " ")
+    }
+
     /// The two readings of a time that happens twice.
     fn offsets(&self, zone: &Tz) -> Vec<(&str, String)> {
         let offsets = time::both_offsets(&format!("{}T{}", self.value(), self.part("time")), *zone);

@@ -195,6 +195,10 @@ impl Form {
         match error {
             Error::Unauthenticated | Error::NotFound | Error::Internal(_) => return Err(error),
             Error::Invalid(problems) => self.problems = problems,
+            // The summary then links to them.
+            Error::NodesTaken { message, alternatives, .. } if !alternatives.is_empty() => {
+                self.problems.add("outlook", message)
+            }
             other => self.problems.add("", other.to_string()),
         }
         Ok(self)

@@ -16,9 +16,13 @@ use crate::people::secrets::{self, SecretKind};
 pub type Reply = Result<Response, Failure>;
 
 /// What a redirect can have the next page confirm, as `?done=`. Fixed texts, so that a link cannot put words in Berth's mouth.
-const CONFIRMATIONS: [(&str, &str); 13] = [
+const CONFIRMATIONS: [(&str, &str); 17] = [
+    ("all-decided", "Your decisions are recorded."),
+    ("amended", "Your amendment is filed."),
+    ("planned", "The maintenance is planned, and everyone whom it hits is told."),
+    ("ask-an-admin", "If that belongs to an account, a link is made for it. Ask an admin for it within 2 hours."),
     ("given-back", "Thank you. It is free for others again."),
-    ("adopted", "The accounts are adopted. A roster can now add people's names, addresses and roles."),
+    ("adopted", "The accounts are adopted. Next, give each group its supervisor: with a roster here, or under Groups."),
     ("imported", "The roster is imported."),
     ("saved", "Saved."),
     ("removed", "Removed."),
@@ -146,7 +150,7 @@ pub async fn around(State((app, mode)): State<(App, Mode)>, mut request: Request
         response = explain_rejection(status);
     }
     let Some(content) = response.extensions_mut().remove::<Content>() else { return response };
-    let done = uri.query().and_then(|query| query.strip_prefix("done="));
+    let done = uri.query().and_then(|query| query.split('&').next()?.strip_prefix("done="));
     let layout = Layout {
         site: &app.config.site.name,
         logo: assets::logo_url(&app.config.site),

@@ -11,6 +11,7 @@ use crate::access::Actor;
 use crate::grants::control;
 use crate::requests::{self, Mine, Review, ReviewFilter};
 use crate::shares::{self, Selection, Share};
+use crate::values::RequestState;
 
 const MOST_TO_REVIEW: i64 = 5;
 
@@ -29,6 +30,7 @@ struct Home<'a> {
     asking_to_join: usize,
     /// The site has no share yet, and this admin has to set it up.
     is_new_site: bool,
+    lacks_supervisors: bool,
     has_cluster: bool,
 }
 
@@ -46,6 +48,7 @@ pub async fn show(visit: Visit) -> Reply {
         due_tasks: 0,
         asking_to_join: 0,
         is_new_site: false,
+        lacks_supervisors: false,
         has_cluster: !app.clusters.is_empty(),
     };
     if actor.is_approver() {
@@ -58,6 +61,7 @@ pub async fn show(visit: Visit) -> Reply {
         home.delayed_mail = crate::notify::health(&app.db, actor).await?.delayed;
         home.due_tasks = crate::grants::tasks::count_due(app, actor).await?;
         home.is_new_site = !shares::exist(app).await?;
+        home.lacks_supervisors = !home.is_new_site && !crate::people::groups::any_is_supervised(app).await?;
     }
     page("Home", home)
 }

@@ -43,6 +43,11 @@ struct ShareForm<'a> {
 }
 
 impl ShareForm<'_> {
+    /// A folded part opens if it has something to show.
+    fn opens(&self, names: &str) -> bool {
+        self.form.faults(names) || names.split(' ').any(|name| self.form.given(name).is_some())
+    }
+
     fn groups(&self) -> Vec<Choice> {
         [Choice::new("", "Choose…")].into_iter().chain(self.options.groups.iter().map(Choice::plain)).collect()
     }

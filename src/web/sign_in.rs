@@ -1,7 +1,9 @@
 //! The ways in: signing in, the first admin, invitations and password resets.
 
+use std::collections::HashMap;
+
 use askama::Template;
-use axum::extract::{Path, State};
+use axum::extract::{Path, Query, State};
 use axum::http::HeaderMap;
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
@@ -62,8 +64,12 @@ async fn sign_in(app: State<App>, mode: Extension<Mode>, form: Form) -> Reply {
     }
 }
 
-async fn demo_sign_in(State(app): State<App>, Path(role): Path<String>) -> Reply {
-    enter(&app, demo::sign_in(&app, &role).await?, "/")
+async fn demo_sign_in(
+    State(app): State<App>,
+    Path(role): Path<String>,
+    Query(query): Query<HashMap<String, String>>,
+) -> Reply {
+    enter(&app, demo::sign_in(&app, &role).await?, query.get("next").map_or("/", |next| own_page(next)))
 }
 
 async fn sign_out(State(app): State<App>, headers: HeaderMap) -> Reply {
@@ -79,12 +85,12 @@ struct Reset<'a> {
 }
 
 async fn reset_form(State(app): State<App>, form: Form) -> Reply {
-    form.page("Reset your password", Reset { form: &form, sends_mail: app.config.mail.is_some() })
+    form.page("Get a password link", Reset { form: &form, sends_mail: app.config.mail.is_some() })
 }
 
 async fn request_reset(app: State<App>, form: Form) -> Reply {
     match links::request_reset(&app, form.get("login")).await {
-        Ok(()) => go("/password?done=reset"),
+        Ok(()) => go(if app.config.mail.is_some() { "/password?done=reset" } else { "/sign-in?done=ask-an-admin" }),
         Err(error) => reset_form(app, form.refused(error)?).await,
     }
 }

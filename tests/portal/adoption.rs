@@ -74,6 +74,15 @@ async fn membership_can_stay_with_the_scheduler() {
     assert_eq!(site.admin.get("/shares/optics").await.ok()["members"], json!(["dave", "nina"]));
     assert_eq!((&*site.admin.grant(id).await, site.take_commands()), ("ended applied", vec![]));
     assert_eq!(site.student.get("/shares/optics").await.status, 404);
+
+    site.admin.post("/groups", json!({"name": "Light"})).await.ok();
+    site.admin.patch("/shares/optics", json!({"group": "Light"})).await.ok();
+    site.settle().await;
+    let moved = site.admin.get("/shares/optics").await.ok();
+    assert_eq!(
+        (json!([moved["group"], moved["members"]]), site.take_commands()),
+        (json!(["Light", ["dave", "nina"]]), vec![])
+    );
 }
 
 #[tokio::test]

@@ -63,6 +63,10 @@ async fn a_request_is_filed_approved_and_ended_from_a_shell() {
     carol.says(&format!("request exception {common} --gpus 20"), 0, "awaiting supervisor").await;
     carol.says(&format!("request boost {common}"), 0, "awaiting").await;
     assert_eq!(carol.says("list --limit 2", 0, "There are more").await.lines().count(), 4);
+    ada.says("comment 3 'Which report?'", 0, "Commented on #3").await;
+    ada.says("return 3 --revision 1 --note 'Say more'", 0, "ada: Say more").await;
+    carol.says("withdraw 3", 0, "withdrawn").await;
+    Shell::of(&site, &site.supervisor).await.says("reject 2 --revision 1 --note No", 0, "rejected").await;
 }
 
 #[tokio::test]

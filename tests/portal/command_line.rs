@@ -40,6 +40,7 @@ fn a_mistake_is_named_and_fails_the_command() {
     std::fs::write(&settings, "[site]\nnmae = 'x'\n").unwrap();
     for (line, words) in [
         ("token create nobody", "nobody has the login nobody"),
+        ("undo", "this database has no users"),
         ("user add a,b --email a@example.edu", "cannot contain “,”"),
         ("demo --listen 0.0.0.0:0", "127.0.0.1 or ::1 only"),
         (&format!("serve --listen 127.0.0.1:0 --config {}", settings.display()), "line 2"),

@@ -143,7 +143,7 @@ async fn changing_or_calling_off_maintenance_frees_its_nodes() {
     let typed = [("reason", "Power"), ("starts_at", "2027-03-02"), ("ends_at", "2027-03-02")];
     let preview = site.admin.submit(path, &typed).await;
     assert!(
-        preview.text("#effect").contains("Short of 4 nodes")
+        preview.text("#effect").contains("Loses 4 nodes")
             && site.admin.get("/maintenance").await.ok()["items"] == json!([])
     );
     let confirm = &preview.attributes("[name=confirm]", "value")[0];

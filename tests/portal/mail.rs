@@ -42,3 +42,28 @@ async fn a_mail_server_that_hangs_delays_only_the_mail() {
     let badges = site.admin.page("/admin/mail").await.text(".badge");
     assert!(badges.starts_with("Not sent") && !badges.contains("Sent"), "{badges}");
 }
+
+#[tokio::test]
+async fn one_bad_address_is_no_outage_and_old_mail_goes() {
+    let site = Site::lab().await;
+    site.student.file(exception(20)).await;
+    let (run, db) = (|sql| sqlx::raw_sql(sql), &site.app.db);
+    run("UPDATE outbox SET error = '550 No such mailbox' WHERE email LIKE 'alice@%'").execute(db).await.unwrap();
+    assert!(site.admin.page("/").await.text("main").contains("Mail is not going out"));
+    run("UPDATE outbox SET sent_at = created_at WHERE error IS NULL").execute(db).await.unwrap();
+    assert!(!site.admin.page("/").await.text("main").contains("Mail is not going out"));
+    site.travel("2027-05-31").await;
+    assert_eq!(site.take_mail().await, ["carol: Lapsed"]);
+}
+
+#[tokio::test]
+async fn admins_hear_of_a_share_whose_managers_have_all_left() {
+    let site = Site::lab().await;
+    site.admin.patch("/shares/students", json!({"ends_at": "2027-03-20"})).await.ok();
+    for login in ["alice", "bob"] {
+        site.admin.patch(&format!("/users/{login}"), json!({"active": false})).await.ok();
+    }
+    site.travel("2027-03-22").await;
+    let mail = site.take_mail().await;
+    assert!(mail.iter().any(|mail| mail.starts_with("ada: ")), "{mail:?}");
+}

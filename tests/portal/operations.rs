@@ -81,6 +81,25 @@ async fn a_database_of_a_newer_berth_is_refused() {
 }
 
 #[tokio::test]
+async fn only_serve_upgrades_a_database() {
+    let db = database::fresh().await;
+    let forget = "DELETE FROM _sqlx_migrations WHERE version = (SELECT max(version) FROM _sqlx_migrations)";
+    sqlx::raw_sql(forget).execute(&db).await.unwrap();
+    fails(run(&db, &["doctor"]), "an older Berth's");
+}
+
+#[tokio::test]
+async fn a_chore_that_fails_holds_up_no_other() {
+    let site = Site::lab().await;
+    site.grant(boost()).await;
+    site.take_mail().await;
+    sqlx::raw_sql("DROP TABLE attachments").execute(&site.app.db).await.unwrap();
+    site.app.clock.set("2027-03-03T22:00:00Z".parse().unwrap());
+    assert!(berth::workers::housekeeping(&site.app).await.is_err());
+    assert_eq!(site.take_mail().await, ["carol: Ends soon"]);
+}
+
+#[tokio::test]
 async fn logs_are_json_and_hold_no_secret() {
     let (data, password) = (scratch_folder(), "correct horse battery");
     let (mut command, path) = (berth(), data.path().join("log"));

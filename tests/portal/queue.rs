@@ -205,6 +205,19 @@ async fn the_job_check_names_each_fault_and_its_corrections_fit() {
 }
 
 #[tokio::test]
+async fn a_closed_partition_is_no_fault_of_a_job() {
+    let site = Site::lab().await;
+    sqlx::raw_sql("UPDATE nodes SET partitions = '{}' WHERE 'gpu' = ANY(partitions); UPDATE clusters SET occupancy = gen_random_uuid()")
+        .execute(&site.app.db)
+        .await
+        .unwrap();
+    let verdict =
+        site.student.post("/clusters/main/job-check", json!({"script": "#SBATCH -t 5 -p gpu -c 4"})).await.ok();
+    assert_eq!(json!([verdict["fits"], verdict["directives"]]), json!([true, []]));
+    assert!(verdict["findings"].to_string().contains("no open node"), "{verdict}");
+}
+
+#[tokio::test]
 async fn finished_jobs_give_hints_and_stand_beside_their_groups_requests() {
     let site = Site::lab().await;
     let elsewhere = FinishedJob { cpu_seconds: Some(0.0), ..finished(2, "carol", "public", "2027-03-01T20:00:00Z", 2) };

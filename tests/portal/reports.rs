@@ -78,3 +78,32 @@ async fn grants_charges_decisions_and_the_register_add_up() {
         assert_eq!(rows(&site.outsider, topic).await, json!([]));
     }
 }
+
+#[tokio::test]
+async fn a_report_that_stops_early_has_the_first_rows_of_the_whole() {
+    let site = Site::lab().await;
+    site.admin.patch("/shares/public", json!({"entitlement": {"cores": 4}})).await.ok();
+    for (month, nodes) in [(3, 1), (4, 2), (5, 3)] {
+        let day = format!("2027-0{month}-10");
+        let booking = with(reservation(nodes), json!({"starts_at": day, "ends_at": day}));
+        site.approve(
+            site.outsider.file(with(booking.clone(), json!({"share": "public", "partition": "cpu", "nodes": 2}))).await,
+        )
+        .await;
+        site.grant(booking).await;
+        site.cluster().finished.push(finished(month, "carol", "students", &format!("{day}T12:00:00Z"), 2));
+        site.travel(&format!("2027-0{month}-12")).await;
+    }
+    let console = berth::access::Actor::console(site.app.zone());
+    for topic in [berth::reports::Topic::Use, berth::reports::Topic::Reserved] {
+        let made = async |enough| {
+            let report = berth::reports::make(&site.app, &console, topic, &Default::default(), enough).await.unwrap();
+            report.json()["items"].as_array().unwrap().clone()
+        };
+        let whole = made(None).await;
+        assert!(whole.len() >= 6 && whole[0]["month"] == "2027-05", "{whole:?}");
+        for enough in 1..=5 {
+            assert_eq!(made(Some(enough)).await, whole[..enough as usize]);
+        }
+    }
+}

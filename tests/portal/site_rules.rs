@@ -149,6 +149,27 @@ async fn idle_nodes_are_given_back_after_a_warning_and_never_under_a_job() {
 }
 
 #[tokio::test]
+async fn idle_nodes_go_back_when_the_warning_said_however_late_that_was() {
+    let site = Site::lab_under("RULE when = { kind = 'reservation' }\n release_idle = { below_percent = 50, after = '1 business day' }").await;
+    let id = site.grant(nodes(1, "03-05T12:00", "03-12")).await;
+    for (time, standing) in
+        [("05T12:00", "active"), ("08T10:00", "active"), ("09T21:50", "active"), ("09T22:10", "ended")]
+    {
+        site.travel(&format!("2027-03-{time}")).await;
+        assert_eq!(site.student.grant(id).await, format!("{standing} applied"), "{time}");
+    }
+}
+
+#[tokio::test]
+async fn the_slot_that_a_rule_would_allow_is_as_long_as_was_asked() {
+    let site = Site::lab_under("RULE when = { notice = { below = '2 days' } }\n refuse = 'Too soon'").await;
+    let form = "share=students&partition=cpu&nodes=1&starts_at=2027-03-02T09:00&ends_at=2027-03-02T10:40";
+    let page = site.student.page(&format!("/requests/new/reservation?{form}")).await;
+    let slot: berth::values::Window = serde_json::from_str(&page.attributes(".choices button", "value")[0]).unwrap();
+    assert_eq!(slot.length().num_minutes(), 100);
+}
+
+#[tokio::test]
 async fn once_per_project_per_quarter_and_a_committee_for_large_top_ups() {
     let site = Site::lab_under(
         "[policy.committees]\n allocations = ['erin']

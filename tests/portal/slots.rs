@@ -185,7 +185,7 @@ async fn the_approver_sees_what_it_does_to_everyone_else() {
         site.admin.act(id, "preview", json!({})).await.ok()["impact"],
         json!({
             "Takes": "50% of cpu, and up to 62% with the other grants then",
-            "Draining": "About 24 node-hours are lost",
+            "Idle beforehand": "About 24 node-hours, while the nodes empty",
             "Running jobs": "2 jobs on its nodes, over by Mon 1 Mar 2027, 15:00 CET. 1 job may run past its start, on 1 other node.",
             "Competes with": "2 waiting requests: #3 and #4. #4 would no longer fit.",
         })

@@ -94,7 +94,9 @@ async fn where_berth_cannot_read_it_goes_by_the_admins_recorded_word() {
     for id in ids {
         let page = site.student.page(&format!("/requests/{id}")).await.text("main");
         assert!(
-            page.contains("rests on an admin's word") && page.contains("Ticket 7") && !page.contains("read it back"),
+            page.contains("rests on an admin's word")
+                && page.contains("Ticket 7")
+                && !page.contains("confirmed that the scheduler"),
             "{page}"
         );
     }

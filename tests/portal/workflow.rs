@@ -181,3 +181,19 @@ async fn the_audit_trail_only_grows() {
         assert!(sqlx::query(change).execute(&site.app.db).await.unwrap_err().to_string().contains("only grows"));
     }
 }
+
+#[tokio::test]
+async fn an_admin_can_grant_directly_what_they_have_filed_and_left_unchanged() {
+    let site = Site::lab().await;
+    let id = site.admin.file(with(boost(), json!({"owner": "carol"}))).await;
+    assert_eq!(site.admin.act(id, "file", json!({"revision": 1, "direct": true})).await.ok()["state"], "approved");
+}
+
+#[tokio::test]
+async fn a_member_cannot_preview_as_another_by_naming_their_grant() {
+    let site = Site::lab().await;
+    let id = site.grant(boost()).await.to_string();
+    let form = [("editing", &*id), ("share", "students"), ("owner", "carol"), ("ends_at", "2027-03-05")];
+    let outlook = site.client("dave").await.submit("/requests/new/boost/outlook", &form).await.body;
+    assert!(outlook.contains("can make someone else its owner"), "{outlook}");
+}

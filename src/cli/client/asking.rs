@@ -122,13 +122,16 @@ impl Call for Boost {
 #[derive(Args, Serialize)]
 #[group(required = true)]
 struct Totals {
-    /// The new total, like the next three
+    /// The new total of cores
     #[arg(long)]
     cores: Option<u64>,
+    /// The new total of memory
     #[arg(long)]
     memory_gib: Option<u64>,
+    /// The new total of GPUs
     #[arg(long)]
     gpus: Option<u64>,
+    /// The new total of running and waiting jobs
     #[arg(long)]
     jobs: Option<u64>,
 }
@@ -172,7 +175,7 @@ impl Call for Slots {
             portal.start(Method::GET, &(portal.cluster(self.cluster).await? + "/earliest")).query(&self.nodes);
         let query = [("hours", Some(self.hours)), ("after", self.after), ("share", self.share)];
         let (slot, zone) = tokio::try_join!(portal.finish(request.query(&query)), portal.zone())?;
-        let found = [("From", when(&slot["starts_at"], zone)), ("Until", when(&slot["ends_at"], zone))];
+        let found = [("From", when(&slot, "starts_at", zone)), ("Until", when(&slot, "ends_at", zone))];
         Ok(Outcome::good(facts(found), slot))
     }
 }

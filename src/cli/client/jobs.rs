@@ -15,6 +15,7 @@ use crate::values::Name;
 
 /// Above the portal's own limit, so that its message is the one shown.
 const MOST_BYTES: u64 = 150_000;
+const RETRIES: usize = 3;
 
 #[derive(Args)]
 pub struct Why {
@@ -31,12 +32,18 @@ fn job_id(text: &str) -> Result<JobPart, &'static str> {
 
 impl Call for Why {
     async fn call(self, portal: &Portal) -> anyhow::Result<Outcome> {
-        let job = portal.get(&format!("{}/jobs/{}", portal.cluster(self.cluster).await?, self.job)).await;
-        let job = match job.as_ref().err().and_then(|error| error.downcast_ref::<super::Refusal>()) {
-            Some(refusal) if refusal.problem["status"] == 404 => {
-                job.context("a job shows here from about half a minute after it is submitted, until it ends")?
+        let path = format!("{}/jobs/{}", portal.cluster(self.cluster).await?, self.job);
+        let mut retries = 0..RETRIES;
+        let job = loop {
+            let mut job = portal.get(&path).await;
+            let refusal = job.as_mut().err().and_then(|error| error.downcast_mut::<super::Refusal>());
+            let Some(refusal) = refusal.filter(|refusal| refusal.problem["status"] == 404) else { break job? };
+            refusal.problem["detail"] = format!("job {} is not in the queue, or is not yours to see", self.job).into();
+            if retries.next().is_none() {
+                break job?;
             }
-            _ => job?,
+            // Asking for a job that has just been submitted has the queue read again.
+            tokio::time::sleep(std::time::Duration::from_secs(1)).await;
         };
         let lines = [("State", "state"), ("Why", "explanation"), ("Advice", "advice"), ("Sooner", "backfill")];
         Ok(Outcome::good(facts(lines.map(|(label, key)| (label, word(&job[key])))), job))

@@ -44,7 +44,21 @@ impl Refusal {
             return "you are not signed in, or your token has expired. Run `berth login URL`".into();
         }
         let others = items(&self.problem["alternatives"]).map(|one| format!("\n  Or: {}", word(&one["label"])));
-        word(&self.problem["detail"]) + &others.collect::<String>()
+        let faults = items(&self.problem["errors"])
+            .map(|one| format!("{}{}", option(&word(&one["field"])), word(&one["message"])));
+        let faults = Some(faults.collect_vec().join("\n  ")).filter(|faults| !faults.is_empty());
+        faults.unwrap_or_else(|| word(&self.problem["detail"])) + &others.collect::<String>()
+    }
+}
+
+/// The option that fills a field of the API, to lead a message about it.
+fn option(field: &str) -> String {
+    match field.split_once('.').unwrap_or(("", field)) {
+        ("answers", id) => format!("--answer {id}=TEXT: "),
+        (_, "") => String::new(),
+        (_, "starts_at") => "--from: ".into(),
+        (_, "ends_at") => "--until: ".into(),
+        (_, name) => format!("--{}: ", name.replace('_', "-")),
     }
 }
 

@@ -25,7 +25,7 @@ fn state(request: &Value) -> String {
 
 /// As granted, or else as asked.
 fn time(request: &Value, edge: &str, zone: Tz) -> String {
-    when(if request["grant"].is_null() { &request[edge] } else { &request["grant"][edge] }, zone)
+    when(if request["grant"].is_null() { request } else { &request["grant"] }, edge, zone)
 }
 
 fn describe(portal: &Portal, request: &Value, zone: Tz) -> String {
@@ -41,6 +41,7 @@ fn describe(portal: &Portal, request: &Value, zone: Tz) -> String {
         ("Reservation", [&grant["scheduler_name"], &grant["scheduler_id"]].map(word).join(" ").trim().into()),
         ("Reason", word(&request["reason"])),
         ("Revision", word(&request["revision"])),
+        ("Step", if word(&request["state"]).starts_with("awaiting") { word(&request["step"]) } else { String::new() }),
         ("Page", portal.link(&format!("/requests/{id}"))),
     ]);
     format!("#{id} {}\n{lines}", word(&request["title"]))

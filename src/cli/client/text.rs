@@ -21,8 +21,10 @@ pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-pub fn when(value: &Value, zone: Tz) -> String {
-    value.as_str().and_then(|text| text.parse().ok()).map(|at| time::show(at, zone)).unwrap_or_default()
+/// The `starts_at` or the `ends_at` of `window`.
+pub fn when(window: &Value, edge: &str, zone: Tz) -> String {
+    let show = if edge == "ends_at" { time::show_end } else { time::show };
+    window[edge].as_str().and_then(|text| text.parse().ok()).map(|at| show(at, zone)).unwrap_or_default()
 }
 
 pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {

@@ -206,7 +206,10 @@ impl Scheduler for Slurm {
     fn fix(&self, lack: Lack) -> String {
         match lack {
             Lack::Answer => "Check that slurmctld and slurmdbd are running.".into(),
-            Lack::Rights(login) => format!("Run `sacctmgr modify user where name={login} set AdminLevel=Operator`."),
+            Lack::Rights(login) => format!(
+                "Run `sacctmgr modify user where name={login} set AdminLevel=Operator` or, if Slurm does not know them yet, \
+                 `sacctmgr add user {login} account=ACCOUNT adminlevel=Operator`."
+            ),
             Lack::Tracking => "Add them to AccountingStorageTRES in slurm.conf.".into(),
         }
     }

@@ -53,7 +53,7 @@ async fn show(
     preview: Option<(Maintenance, Effect)>,
 ) -> Reply {
     let Visit { app, actor } = &visit;
-    let (windows, clusters) = (maintenance::list(app, actor).await?, Choice::clusters(&app));
+    let (windows, clusters) = (maintenance::list(app, actor).await?, Choice::clusters(app));
     form.page("Maintenance", Page { actor, form: &form, times: visit.times(), editing, windows, clusters, preview })
 }
 
@@ -78,7 +78,7 @@ async fn save(visit: Visit, id: Option<MaintenanceId>, mut form: Form) -> Reply 
     let saving = if form.get("confirm") == typed { Saving::ForReal } else { Saving::Preview };
     form.set("confirm", typed);
     match maintenance::save(app, actor, id, saving, |_| Ok(input)).await {
-        Ok(_) if saving == Saving::ForReal => go("/admin/maintenance?done=saved"),
+        Ok(_) if saving == Saving::ForReal => go("/admin/maintenance?done=planned"),
         Ok(preview) => show(visit, id, form, Some(preview)).await,
         Err(error) => show(visit, id, form.refused(error)?, None).await,
     }

@@ -43,7 +43,7 @@ impl<'a> AllocationFields<'a> {
             Action::New => None,
             _ => shares::view(app, actor, form.get("share")).await.ok().map(|view| view.share),
         };
-        let clusters = Choice::clusters(&app);
+        let clusters = Choice::clusters(app);
         Ok(Self { form, zone: actor.zone, action, share, options: shares::form_options(app, actor).await?, clusters })
     }
 
@@ -64,6 +64,15 @@ impl<'a> AllocationFields<'a> {
         let amount =
             |share: &Share| share.amounts(*set).get(resource).map_or("none".into(), |amount| resource.number(amount));
         self.share.as_ref().map(|share| format!("Now {}", amount(share))).unwrap_or_default()
+    }
+
+    fn has_budget(&self) -> bool {
+        self.share.as_ref().is_some_and(|share| !share.budget.is_empty())
+    }
+
+    /// Among several groups, none is taken for granted.
+    fn no_group(&self) -> &str {
+        if self.options.groups.len() == 1 { "" } else { "Choose…" }
     }
 
     fn has_typed(&self, set: &AmountSet) -> bool {

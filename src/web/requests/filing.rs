@@ -126,7 +126,12 @@ async fn file(visit: Visit, Path(kind): Path<Kind>, mut form: Form) -> Reply {
 }
 
 pub fn filed(request: &Request) -> Reply {
-    go(format!("/requests/{}?done={}", request.id, if request.state.is_open() { "filed" } else { "saved" }))
+    let done = match request.state.is_open() {
+        true if request.is_amending() => "amended",
+        true => "filed",
+        false => "saved",
+    };
+    go(format!("/requests/{}?done={done}", request.id))
 }
 
 fn form_of(visit: &Visit, request: &Request, terms: Option<&Terms>) -> Form {

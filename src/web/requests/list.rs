@@ -8,7 +8,7 @@ use super::KindCards;
 use crate::access::Actor;
 use crate::app::App;
 use crate::requests::{self, Filter, Summary};
-use crate::values::{Kind, Listing, RequestState};
+use crate::values::{Kind, Listing, RequestId, RequestState};
 use crate::web::field::Choice;
 use crate::web::form::Form;
 use crate::web::frame::{Reply, page};
@@ -34,6 +34,7 @@ struct List<'a> {
     form: &'a Form,
     times: Times,
     found: Listing<Summary>,
+    numbered: Option<requests::Request>,
     is_filtered: bool,
 }
 
@@ -70,10 +71,18 @@ pub async fn export(
 }
 
 async fn list(visit: Visit, form: Form) -> Reply {
-    let (found, form) = match requests::list(&visit.app, &visit.actor, &filter(&form), ROWS).await {
-        Ok(found) => (found, form),
-        Err(error) => (Listing::whole(Vec::new()), form.refused(error)?),
+    let (found, form): (Listing<requests::Summary>, _) =
+        match requests::list(&visit.app, &visit.actor, &filter(&form), ROWS).await {
+            Ok(found) => (found, form),
+            Err(error) => (Listing::whole(Vec::new()), form.refused(error)?),
+        };
+    // Newer requests that only have it among their words would bury it.
+    let numbered = match form.get("q").trim().parse::<i64>().map(RequestId) {
+        Ok(id) if found.items.iter().all(|shown| shown.id != id) => {
+            requests::get(&visit.app, &visit.actor, id).await.ok()
+        }
+        _ => None,
     };
     let is_filtered = ["q", "kind", "state", "share", "mine"].iter().any(|name| form.given(name).is_some());
-    form.page("Requests", List { actor: &visit.actor, form: &form, times: visit.times(), found, is_filtered })
+    form.page("Requests", List { actor: &visit.actor, form: &form, times: visit.times(), found, numbered, is_filtered })
 }

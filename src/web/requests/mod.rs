@@ -1,6 +1,7 @@
 //! The pages for requests. All kinds share one form frame and one page frame.
 
 mod allocation_form;
+mod choose_share;
 mod closing;
 mod decide;
 mod fields;

@@ -93,11 +93,15 @@ impl Outlook {
         self.found.is_some()
     }
 
+    pub fn warns(&self) -> bool {
+        self.found.as_ref().is_some_and(|found| !found.warnings.is_empty())
+    }
+
     fn who(office: &Office, names: &[String]) -> String {
-        format!(
-            "{}: {}",
-            office.noun(),
-            if names.is_empty() { "there is none yet who can".into() } else { text::any_of(names) }
-        )
+        match (office, names) {
+            (Office::Supervisor(_), []) => "the supervisor, but the group has none yet".into(),
+            (_, []) => format!("{}, but there is none who has no part in this request", office.noun()),
+            _ => format!("{}: {}", office.noun(), text::any_of(names)),
+        }
     }
 }

@@ -7,11 +7,13 @@ use super::allocation_form::{self, AllocationFields};
 use super::filing::outlook;
 use super::node_fields::{NodeFields, RepeatFields};
 use super::outlook::Outlook;
+use crate::audit::{EntryKind, Event};
 use crate::grants::GrantState;
 use crate::people::secrets;
 use crate::policy::{AnswerType, Question};
 use crate::requests::attachments::{self, Attachment};
 use crate::requests::{self, FormOptions, Request};
+use crate::scheduler::{Job, Wait};
 use crate::values::{Action, Amounts, Kind, RequestState, Scope, text};
 use crate::web::field::{Choice, Field};
 use crate::web::form::Form;
@@ -27,6 +29,8 @@ struct RequestForm<'a> {
     form: &'a Form,
     times: Times,
     editing: Option<&'a Request>,
+    /// The decision that sent it back.
+    returned: Option<Event>,
     options: FormOptions,
     outlook: Outlook,
     /// The caller is not in the share, so someone else has to own it.
@@ -63,9 +67,8 @@ pub async fn show(visit: Visit, kind: Kind, editing: Option<&Request>, mut form:
             .filter(|request| request.grant.is_some())
             .map(|request| &request.share.name)
             .or(options.share.as_ref());
-        let unknown = form.given("share").filter(|typed| share.is_some_and(|share| !share.eq_ignore_ascii_case(typed)));
-        if let Some(typed) = unknown.filter(|_| !form.faults("share")) {
-            form.problems.add("share", format!("You have no share called {}.", text::excerpt(&typed, 64)));
+        if share.is_none() && !options.shares.is_empty() {
+            return super::choose_share::show(&visit, kind, &address(kind, editing), form).await;
         }
         ["share", "shown_share"].into_iter().for_each(|name| form.set(name, share.map_or("", |share| share)));
     }
@@ -84,7 +87,12 @@ pub async fn show(visit: Visit, kind: Kind, editing: Option<&Request>, mut form:
         Some(action) => Some(AllocationFields::new(&visit, &form, action).await?),
         None => None,
     };
+    let returned = match editing.filter(|request| request.state == RequestState::ChangesRequested) {
+        Some(request) => requests::timeline(app, actor, request.id).await?,
+        None => Vec::new(),
+    };
     let content = RequestForm {
+        returned: returned.into_iter().rfind(|event| event.kind == EntryKind::Decision),
         kind,
         form: &form,
         times: visit.times(),
@@ -103,10 +111,13 @@ pub async fn show(visit: Visit, kind: Kind, editing: Option<&Request>, mut form:
     form.page(editing.map_or(super::pitch(&kind).0.into(), |request| format!("Edit request #{}", request.id)), content)
 }
 
+fn address(kind: Kind, editing: Option<&Request>) -> String {
+    editing.map_or(format!("/requests/new/{}", kind.word()), |request| format!("/requests/{}/edit", request.id))
+}
+
 impl RequestForm<'_> {
     fn address(&self) -> String {
-        self.editing
-            .map_or(format!("/requests/new/{}", self.kind.word()), |request| format!("/requests/{}/edit", request.id))
+        address(self.kind, self.editing)
     }
 
     fn is_filed(&self) -> bool {
@@ -138,7 +149,7 @@ impl RequestForm<'_> {
             AnswerType::Date => form.date(name, label),
             AnswerType::Acknowledgement => form.switch(name, label),
         };
-        let when = question.required_when.iter().map(|when| format!("Needed for: {}.", when.in_words()));
+        let when = question.required_when.iter().map(|when| format!("Required only for: {}.", when.in_words()));
         field.hint([question.hint.clone()].into_iter().chain(when).join(" ").trim())
     }
 
@@ -165,12 +176,14 @@ impl RequestForm<'_> {
     }
 
     fn jobs(&self) -> Vec<Choice> {
-        let job = |job: &crate::scheduler::Job| {
-            Choice::new(job.array, format!("{} {}", job.array, job.name).trim()).hint(format!(
-                "{}. Waits for: {}",
-                job.size.as_hardware(),
-                job.reason
-            ))
+        let job = |job: &Job| {
+            let why = match &job.wait {
+                wait if wait.is_for_its_turn() => "In line",
+                Wait::Limit(_) => "At a limit, which no boost lifts",
+                _ => "Held up by something that no boost changes",
+            };
+            let label = format!("{} {}", job.array, job.name);
+            Choice::new(job.array, label.trim()).hint(format!("{}. {why}", job.size.as_hardware()))
         };
         self.options.waiting_jobs.iter().map(job).collect()
     }

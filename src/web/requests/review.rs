@@ -36,6 +36,11 @@ async fn list(visit: Visit, form: Form) -> Reply {
     form.page("Review", List { actor: &visit.actor, form: &form, times: visit.times(), review })
 }
 
+/// Those of the list, to go back to it.
+fn filters(form: &Form) -> String {
+    serde_urlencoded::to_string(["kind", "group"].map(|name| (name, form.given(name)))).unwrap_or_default()
+}
+
 /// Each ticked box holds a request's id, revision and step, as the list showed them.
 fn chosen(form: &Form) -> Result<Vec<(RequestId, Basis)>> {
     let parse = |text: &str| {
@@ -89,10 +94,10 @@ async fn decide(visit: Visit, form: Form) -> Reply {
         }
     }
     if refusals.is_empty() {
-        return go("/review?done=decided");
+        return go(format!("/review?done=all-decided&{}", filters(&form)));
     }
     let lead = format!("{} of {total} decisions are recorded. These are not:", total - refusals.len());
-    let mut form = Form::default().refused(Error::conflict(lead))?;
+    let mut form = form.only(&["kind", "group"]).refused(Error::conflict(lead))?;
     refusals.into_iter().for_each(|refusal| form.problems.add("", refusal));
     list(visit, form).await
 }

@@ -17,7 +17,7 @@ use crate::app::App;
 use crate::audit::EntryKind;
 use crate::grants::{GrantState, SyncState};
 use crate::requests::attachments;
-use crate::requests::{self, Request, RequestView};
+use crate::requests::{self, Request, RequestView, Review, Summary};
 use crate::values::{Action, Among, Ask, Kind, Office, RequestId, RequestState, text};
 use crate::web::admin::TaskRows;
 use crate::web::charts::LimitChart;
@@ -37,12 +37,14 @@ pub fn routes() -> Router<App> {
 #[derive(Template)]
 #[template(path = "requests/show.html")]
 pub struct Show<'a> {
-    actor: &'a Actor,
+    pub actor: &'a Actor,
     form: &'a Form,
     pub times: Times,
     pub view: &'a RequestView,
     pub request: &'a Request,
     badge: Badge,
+    /// After a decision, what else waits for this person.
+    next: Option<Review<Summary>>,
     /// The files that came with a comment that was refused.
     uploads: Vec<attachments::Attachment>,
     outlook: Option<Outlook>,
@@ -84,15 +86,19 @@ async fn open(visit: Visit, Path(id): Path<RequestId>, query: Form) -> Reply {
     if query.given("seen").is_some_and(|seen| seen == fingerprint(&view)) {
         return Ok(StatusCode::NO_CONTENT.into_response());
     }
-    render(&visit, view, Form::default()).await
+    let mut next = None;
+    if query.get("done") == "decided" {
+        next = Some(requests::review(&visit.app, &visit.actor, &Default::default(), 1).await?);
+    }
+    render(&visit, view, Form::default(), next).await
 }
 
 /// The page with what was typed into `form`.
 pub async fn again(visit: &Visit, id: RequestId, form: Form) -> Reply {
-    render(visit, requests::view(&visit.app, &visit.actor, id).await?, form).await
+    render(visit, requests::view(&visit.app, &visit.actor, id).await?, form, None).await
 }
 
-async fn render(visit: &Visit, mut view: RequestView, mut form: Form) -> Reply {
+async fn render(visit: &Visit, mut view: RequestView, mut form: Form, next: Option<Review<Summary>>) -> Reply {
     let (request, zone) = (&view.request, visit.actor.zone);
     let mut assessed = view.assessment.take();
     if view.can.decide {
@@ -125,6 +131,7 @@ async fn render(visit: &Visit, mut view: RequestView, mut form: Form) -> Reply {
         view: &view,
         request,
         badge: Badge::of_grant(&request.summary()),
+        next,
         uploads: attachments::unused(&visit.app, &visit.actor, &form.attachments()).await?,
         outlook,
         tasks: TaskRows::new(visit, &view.tasks),

@@ -14,7 +14,7 @@ impl Show<'_> {
         let (start, end) = (&grant.status.window.starts_at, &grant.status.window.ends_at);
         let sentence = match (grant.status.state, grant.status.sync) {
             (GrantState::Active | GrantState::Ended, SyncState::Applied) if request.kind == Kind::Allocation => {
-                format!("It is carried out on the share {}, and read back from the scheduler.", request.share.name)
+                format!("It is carried out on the share {}, and the scheduler has it.", request.share.name)
             }
             (GrantState::Ended, SyncState::Applied) if !grant.detail.is_empty() => {
                 format!("It ended on {}.", times.end(end))
@@ -26,7 +26,7 @@ impl Show<'_> {
                 format!("It ended on {}, and nothing of it is left on the scheduler.", times.end(end))
             }
             (GrantState::Ended, SyncState::Failing) => "It has ended, but Berth could not take it back yet.".into(),
-            (GrantState::Ended, _) => "It has ended, and is being taken back.".into(),
+            (GrantState::Ended, _) => "It has ended. Berth is taking it off the scheduler.".into(),
             (_, SyncState::Failing) => "It is approved, but the scheduler does not have all of it yet.".into(),
             (_, SyncState::Drifted) => {
                 "Someone changed it by hand on the scheduler. An admin has to restore it or accept that.".into()
@@ -55,11 +55,22 @@ impl Show<'_> {
         let later = if later.is_empty() { later } else { format!(" After that, {later} decides.") };
         match (request.state, request.waits_on()) {
             _ if self.view.can.decide => format!("{it} waits for your decision."),
+            (_, Some(Office::Admin)) if names.is_empty() => format!(
+                "{it} waits for an admin who has no part in it, and there is none. {}",
+                if self.actor.is_admin() {
+                    "Make a second admin, under Admin → Users."
+                } else {
+                    "Ask for a second admin."
+                }
+            ),
             (_, Some(office)) if names.is_empty() => {
                 format!("{it} waits for {}, and nobody can take that step. Ask a site admin.", office.noun())
             }
             (_, Some(office)) => format!("{it} waits for {}: {}.{later}", office.noun(), text::any_of(&names)),
             (RequestState::Draft, _) => "Only you can see this draft. Nobody acts on it until you file it.".into(),
+            (RequestState::ChangesRequested, _) if self.view.can.edit => {
+                format!("{it} waits for you to change it and file it again.")
+            }
             (RequestState::ChangesRequested, _) => {
                 format!("{it} waits for {} to change it and file it again.", request.owner.name)
             }

@@ -58,7 +58,7 @@ async fn reasons(slurm: Slurm) {
             "dave",
             "-p gpu --gres=gpu:4",
             "AssocGrpGRES",
-            "the share students allows 14 GPUs for all its members together. In use: 12 GPUs. It needs 4 GPUs more",
+            "the share students allows 14 GPUs for all its members together. In use: 12 GPUs. It needs 4 GPUs on top of that",
             &json!({"kind": "exception", "share": "students", "scope": "ceiling", "resource": "gpus", "amount": 16}),
         ),
         (

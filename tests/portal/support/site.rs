@@ -256,7 +256,8 @@ impl Site {
     }
 
     pub fn submit_job(&self, id: i64, owner: &str, account: &str) {
-        self.cluster().jobs.push(Job::waiting(JobId(id), owner, account, Amounts::from_iter([(Resource::Cores, 4)])));
+        let job = Job::waiting(JobId(id), owner, account, Amounts::from_iter([(Resource::Cores, 4)]));
+        self.cluster().jobs.push(Job { partition: "cpu".into(), ..job });
     }
 
     /// The mail since the last call, as "login: headline", sorted.
