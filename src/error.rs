@@ -47,7 +47,7 @@ impl Error {
     /// For a caller whose input calls a field otherwise.
     pub fn moving_field(mut self, from: &str, to: &str) -> Self {
         if let Self::Invalid(problems) = &mut self {
-            problems.0.iter_mut().filter(|problem| problem.field == from).for_each(|problem| problem.field = to.into());
+            problems.move_field(from, to);
         }
         self
     }

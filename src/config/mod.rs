@@ -34,7 +34,7 @@ const ADVICE: [(&str, &str); 4] = [
     ("invalid type: map, expected a sequence", ". Write it with two brackets, like [[cluster]]"),
     ("relative URL without a base", ". Write it like https://berth.example.edu"),
     ("expected a nonzero", ". It must be 1 or more"),
-    ("timezone", ". Use a name like Europe/Zurich"),
+    ("failed to parse timezone", ". Use a name like Europe/Zurich"),
 ];
 
 #[derive(Clone, Default, Deserialize)]
@@ -151,7 +151,9 @@ mod tests {
     #[test]
     fn an_unknown_key_names_its_line() {
         let message = refusal("[site]\nname = \"x\"\ntimezone = \"UTC\"\n");
-        assert!(message.contains("line 3") && message.contains("timezone"), "{message}");
+        assert!(message.contains("line 3") && message.contains("timezone") && !message.contains("Zurich"), "{message}");
+        let message = refusal("[site]\ntime_zone = 'Zurich time'");
+        assert!(message.ends_with("Use a name like Europe/Zurich"), "{message}");
     }
 
     #[test]

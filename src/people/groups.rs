@@ -90,17 +90,15 @@ pub async fn set_role(app: &App, actor: &Actor, group: &str, login: &str, role: 
     actor.require_manages(group.id)?;
     let user = sqlx::query!(
         r#"SELECT id, login, (SELECT role FROM group_members WHERE group_id = $1 AND user_id = u.id) AS role FROM users u
-           WHERE id = coalesce((SELECT id FROM users WHERE login = $2), (SELECT min(id) FROM users WHERE lower(email) = $2 HAVING count(*) = 1))"#,
+           WHERE login = $2 OR (lower(email) = $2 AND active AND NOT EXISTS (SELECT FROM users WHERE login = $2)) LIMIT 2"#,
         group.id.0,
         login.trim().to_lowercase(),
     );
-    let unknown = || {
-        Error::invalid(
-            "login",
-            "Nobody has this login or address. Check the spelling, or have a site admin invite them.",
-        )
-    };
-    let user = user.fetch_optional(&mut *tx).await?.ok_or_else(unknown)?;
+    let user = <[_; 1]>::try_from(user.fetch_all(&mut *tx).await?).map_err(|found| match found.is_empty() {
+        true => "Nobody has this login or address. Check the spelling, or have a site admin invite them.",
+        false => "Several people have this address. Use the login.",
+    });
+    let [user] = user.map_err(|message| Error::invalid("login", message))?;
     if user.role == role {
         return Ok(());
     }
@@ -128,12 +126,10 @@ pub async fn set_role(app: &App, actor: &Actor, group: &str, login: &str, role: 
     grants::commit_members(tx, app).await
 }
 
-/// Until a group has one, exceptions and allocations cannot be filed.
-pub async fn any_is_supervised(app: &App) -> Result<bool> {
-    Ok(sqlx::query!("SELECT FROM group_members WHERE role = 'supervisor' LIMIT 1")
-        .fetch_optional(&app.db)
-        .await?
-        .is_some())
+/// Whether no group has one, on a site where every exception and allocation needs one.
+pub async fn lack_supervisors(app: &App) -> Result<bool> {
+    let any = sqlx::query!("SELECT FROM group_members WHERE role = 'supervisor' LIMIT 1");
+    Ok(app.config.policy.keeps_default_approvers() && any.fetch_optional(&app.db).await?.is_none())
 }
 
 pub async fn view(app: &App, actor: &Actor, name: &str) -> Result<(Group, Vec<GroupMember>)> {

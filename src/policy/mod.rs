@@ -81,6 +81,10 @@ impl Policy {
         self.rules.iter().map(|rule| &rule.when).chain(of_questions)
     }
 
+    pub fn keeps_default_approvers(&self) -> bool {
+        self.rules.iter().all(|rule| rule.approvers.is_none())
+    }
+
     /// Whether any condition depends on other requests or on a budget.
     pub fn looks_beyond_the_request(&self) -> bool {
         self.conditions().any(conditions::Conditions::looks_beyond_the_request)

@@ -2,7 +2,7 @@
 
 use sqlx::PgConnection;
 
-use super::assess::{Assessment, Assessor, LimitChange};
+use super::assess::{Assessment, Assessor, LimitChange, Reader};
 use super::check::Subject;
 use crate::capacity;
 use crate::error::{Error, Result};
@@ -109,10 +109,12 @@ impl Assessor<'_> {
             window.ends_at,
         );
         let others = others.fetch_all(db).await?;
-        found.warnings.extend(
-            (!others.is_empty())
-                .then(|| format!("Also asked for at that time, and still to be decided: {}.", others.join("; "))),
-        );
+        found.warnings.extend((!others.is_empty()).then(|| match self.reader {
+            Reader::Anyone => "Another exception for that time is still to be decided.".into(),
+            Reader::Filer | Reader::ReadsAll => {
+                format!("Also asked for at that time, and still to be decided: {}.", others.join("; "))
+            }
+        }));
         Ok(())
     }
 

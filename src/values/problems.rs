@@ -18,6 +18,9 @@ pub struct Problem {
 pub struct Problems(pub Vec<Problem>);
 
 impl Problems {
+    pub fn move_field(&mut self, from: &str, to: &str) {
+        self.0.iter_mut().filter(|problem| problem.field == from).for_each(|problem| problem.field = to.into());
+    }
     pub fn add(&mut self, field: &str, message: impl Into<String>) {
         self.0.push(Problem { field: field.to_owned(), message: message.into(), rule: false });
     }

@@ -20,7 +20,7 @@ const CONFIRMATIONS: [(&str, &str); 17] = [
     ("all-decided", "Your decisions are recorded."),
     ("amended", "Your amendment is filed."),
     ("planned", "The maintenance is planned, and everyone whom it hits is told."),
-    ("ask-an-admin", "If that belongs to an account, a link is made for it. Ask an admin for it within 2 hours."),
+    ("ask-an-admin", "If that belongs to an account, a link is made for it. Ask an admin for it soon."),
     ("given-back", "Thank you. It is free for others again."),
     ("adopted", "The accounts are adopted. Next, give each group its supervisor: with a roster here, or under Groups."),
     ("imported", "The roster is imported."),
@@ -32,7 +32,7 @@ const CONFIRMATIONS: [(&str, &str); 17] = [
     ("checking", "Berth is on it. Reload in a moment to see the result."),
     ("password", "Your password is set, and you are signed out everywhere else."),
     ("signed-out", "You are signed out."),
-    ("reset", "If that belongs to an account, a mail with a link is on its way. The link works for 2 hours."),
+    ("reset", "If that belongs to an account, a mail with a link is on its way."),
     ("discarded", "The draft is discarded."),
 ];
 

@@ -61,7 +61,7 @@ pub async fn show(visit: Visit) -> Reply {
         home.delayed_mail = crate::notify::health(&app.db, actor).await?.delayed;
         home.due_tasks = crate::grants::tasks::count_due(app, actor).await?;
         home.is_new_site = !shares::exist(app).await?;
-        home.lacks_supervisors = !home.is_new_site && !crate::people::groups::any_is_supervised(app).await?;
+        home.lacks_supervisors = !home.is_new_site && crate::people::groups::lack_supervisors(app).await?;
     }
     page("Home", home)
 }

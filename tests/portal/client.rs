@@ -60,6 +60,7 @@ async fn a_request_is_filed_approved_and_ended_from_a_shell() {
 
     let common = "--share students --reason Thesis --until 2027-03-09";
     carol.says(&format!("request exception {common} --gpus 2"), 6, "above the present 14 GPUs").await;
+    carol.says("request boost --share students --reason Thesis --until 2020-03-09", 6, "--until: ").await;
     carol.says(&format!("request exception {common} --gpus 20"), 0, "awaiting supervisor").await;
     carol.says(&format!("request boost {common}"), 0, "awaiting").await;
     assert_eq!(carol.says("list --limit 2", 0, "There are more").await.lines().count(), 4);

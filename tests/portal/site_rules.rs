@@ -150,7 +150,10 @@ async fn idle_nodes_are_given_back_after_a_warning_and_never_under_a_job() {
 
 #[tokio::test]
 async fn idle_nodes_go_back_when_the_warning_said_however_late_that_was() {
-    let site = Site::lab_under("RULE when = { kind = 'reservation' }\n release_idle = { below_percent = 50, after = '1 business day' }").await;
+    let site = Site::lab_under(
+        "RULE when = { kind = 'reservation' }\n release_idle = { below_percent = 50, after = '1 business day' }",
+    )
+    .await;
     let id = site.grant(nodes(1, "03-05T12:00", "03-12")).await;
     for (time, standing) in
         [("05T12:00", "active"), ("08T10:00", "active"), ("09T21:50", "active"), ("09T22:10", "ended")]

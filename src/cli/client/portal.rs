@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use chrono_tz::Tz;
+use clap::Subcommand;
 use itertools::Itertools;
 use reqwest::{Method, RequestBuilder};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::asking::Ask;
 use super::login::Login;
 use super::text::{items, word};
 
@@ -44,22 +46,22 @@ impl Refusal {
             return "you are not signed in, or your token has expired. Run `berth login URL`".into();
         }
         let others = items(&self.problem["alternatives"]).map(|one| format!("\n  Or: {}", word(&one["label"])));
-        let faults = items(&self.problem["errors"])
-            .map(|one| format!("{}{}", option(&word(&one["field"])), word(&one["message"])));
+        let faults = items(&self.problem["errors"]).map(|one| option(one).unwrap_or_default() + &word(&one["message"]));
         let faults = Some(faults.collect_vec().join("\n  ")).filter(|faults| !faults.is_empty());
         faults.unwrap_or_else(|| word(&self.problem["detail"])) + &others.collect::<String>()
     }
 }
 
-/// The option that fills a field of the API, to lead a message about it.
-fn option(field: &str) -> String {
-    match field.split_once('.').unwrap_or(("", field)) {
-        ("answers", id) => format!("--answer {id}=TEXT: "),
-        (_, "") => String::new(),
-        (_, "starts_at") => "--from: ".into(),
-        (_, "ends_at") => "--until: ".into(),
-        (_, name) => format!("--{}: ", name.replace('_', "-")),
+/// The option of `berth request` that a fault is about, to lead its message. A rule is about the whole request.
+fn option(fault: &Value) -> Option<String> {
+    let field = fault["field"].as_str()?;
+    if let Some(id) = field.strip_prefix("answers.") {
+        return Some(format!("--answer {id}=TEXT: "));
     }
+    let (name, request) = (field.rsplit('.').next()?, Ask::augment_subcommands(clap::Command::new("request")));
+    let mut options = request.get_subcommands().flat_map(clap::Command::get_arguments);
+    let option = options.find(|option| option.get_id() == name && fault["rule"] != true)?;
+    Some(format!("--{}: ", option.get_long()?))
 }
 
 pub struct Portal {

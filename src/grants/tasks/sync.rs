@@ -41,14 +41,12 @@ pub async fn sync(
                 (title(has_ended(grant), grant.id, &grant.ask, &grant.share), Some(grant.id), None, has_ended(grant))
             }
             (None, Some(account)) if *account == Name::root() => {
-                ("Bring people's own limits in line".into(), None, None, false)
+                ("Update people's own limits".into(), None, None, false)
             }
             (None, Some(account)) => {
-                (format!("Bring the account {account} in line"), None, Some(account.clone()), false)
+                (format!("Set up or update the account {account}"), None, Some(account.clone()), false)
             }
-            (None, None) if lane == Lane::Reservations => {
-                ("Bring the maintenance windows in line".into(), None, None, false)
-            }
+            (None, None) if lane == Lane::Reservations => ("Update the maintenance windows".into(), None, None, false),
             (None, None) if lane == Lane::Orders => ("Carry out the orders on jobs".into(), None, None, false),
             (None, None) if lane == Lane::Accounts => ("Set the limit on each person's jobs".into(), None, None, false),
             (None, None) => ("Take back leftover priority points".into(), None, None, true),

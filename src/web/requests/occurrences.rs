@@ -152,8 +152,11 @@ async fn change(visit: Visit, Path((id, day)): Path<(RequestId, NaiveDate)>, for
     {
         Ok(request) => super::filing::filed(&request),
         Err(error) => {
-            edit(visit, id, day, form.refused(error.moving_field("moves", "starts_at").moving_field("repeat", ""))?)
-                .await
+            let mut form = form.refused(error)?;
+            [("moves", "starts_at"), ("outlook", "starts_at"), ("repeat", "")]
+                .into_iter()
+                .for_each(|(from, to)| form.problems.move_field(from, to));
+            edit(visit, id, day, form).await
         }
     }
 }

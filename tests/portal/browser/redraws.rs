@@ -32,6 +32,22 @@ async fn a_redrawn_form_keeps_its_text_and_sends_its_file_once() {
 
 #[tokio::test]
 #[ignore = "needs Chromium"]
+async fn a_form_keeps_its_text_while_the_share_is_looked_for() {
+    let site = Site::lab().await;
+    let browser = Browser::start(&site.url).await;
+    browser.open(&site.admin, "/requests/new/boost?share=staff").await;
+    browser.type_in("reason", "The deadline is near").await;
+    let misspell =
+        "const share = document.querySelector('[name=share]'); share.add(new Option('stud')); share.value = 'stud';
+                    share.dispatchEvent(new Event('change', {bubbles: true}))";
+    browser.script(misspell, Vec::new()).await;
+    browser.sees("#matches", "students").await;
+    browser.script("document.querySelector('#matches button').click()", Vec::new()).await;
+    browser.sees("[name=reason]", "The deadline is near").await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium"]
 async fn a_request_shows_its_approval_and_keeps_a_half_written_comment() {
     let site = Site::lab().await;
     let (browser, id) = (Browser::start(&site.url).await, site.student.file(boost()).await);
