@@ -161,7 +161,8 @@ CREATE TABLE bookings (
 );
 CREATE INDEX ON bookings (request_id, starts_at);
 CREATE INDEX ON bookings (cluster, ends_at);
-CREATE INDEX ON bookings (starts_at);
+-- For reports. Without its condition, the calendar would walk down it through all the past.
+CREATE INDEX ON bookings (starts_at) WHERE counted_until > starts_at;
 CREATE INDEX ON bookings (cluster, starts_at) WHERE settled_until < least(ends_at, ended_at);
 CREATE INDEX ON bookings (request_id) WHERE loss_is_news;
 

@@ -35,21 +35,33 @@ fn lines(file: &str) -> impl Iterator<Item = &str> {
     file.lines().filter(|line| !line.starts_with('#'))
 }
 
-async fn under_load(url: &str, people: &People, only: &[String]) {
-    println!("| Call | As | A second | p99 in ms |\n| --- | --- | --- | --- |");
-    for line in lines(include_str!("reads.txt")) {
+/// Goes through the calls twice and prints the faster turn of each, as a shared machine is slow for seconds at a time.
+async fn under_load(url: &str, people: &People, calls: &str, only: &[String]) {
+    let first = turn(url, people, calls, only, 0).await;
+    // Other numbers, or the second would repeat the first one's keys, and file nothing.
+    let second = turn(url, people, calls, only, 1 << 40).await;
+    for ((call, first), (_, second)) in first.into_iter().zip(second) {
+        let found = if first.rate > second.rate { first } else { second };
+        println!("| {call} | {:.0} | {:.1} |", found.rate, found.p99_ms);
+    }
+}
+
+async fn turn(url: &str, people: &People, calls: &str, only: &[String], start: u64) -> Vec<(String, load::Measured)> {
+    let mut timed = Vec::new();
+    for line in lines(calls) {
         let mut words = line.splitn(3, ' ');
         let ((roles, path), body) = (words.next_tuple().unwrap(), words.next());
         for role in roles.chars().filter(|_| only.is_empty() || only.iter().any(|start| path.starts_with(start))) {
             let ((name, all), is_compared) = (people.in_role(role), COMPARED.contains(&(role, path)));
             let request = |number: u64| {
-                let (person, number) = (&all[number as usize % all.len()], number / all.len() as u64);
+                let (person, number) = (&all[number as usize % all.len()], start + number / all.len() as u64);
                 load::call(&person.client, &person.fill(path, number), body.map(|body| person.fill(body, number)))
             };
             let found = load::measure(url, Duration::from_millis(if is_compared { 2000 } else { 240 }), request).await;
-            println!("| `{}{path}` | {name} | {:.0} | {:.1} |", body.map_or("", |_| "POST "), found.rate, found.p99_ms);
+            timed.push((format!("`{}{path}` | {name}", body.map_or("", |_| "POST ")), found));
         }
     }
+    timed
 }
 
 async fn one_at_a_time(people: &People) {
@@ -86,7 +98,10 @@ async fn portal(size: u32, only: &[String]) {
     if only.is_empty() {
         commands::at_rest(&demo);
     }
-    under_load(url, &people, only).await;
+    println!("| Call | As | A second | p99 in ms |\n| --- | --- | --- | --- |");
+    for calls in include_str!("reads.txt").split("\n\n") {
+        under_load(url, &people, calls, only).await;
+    }
     let memory = std::fs::read_to_string(format!("/proc/{}/smaps_rollup", demo.id())).unwrap_or_default();
     println!("\n{}", memory.lines().filter(|line| line.starts_with("Pss")).flat_map(str::split_whitespace).join(" "));
     if only.is_empty() {

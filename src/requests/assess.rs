@@ -57,8 +57,10 @@ pub type Tentative = Vec<(Name, Vec<Name>, Window)>;
 pub enum Reader {
     /// Of a form that is being filled in.
     Filer,
-    /// Of a request that waits.
+    /// Of a request that waits, from outside its group.
     Anyone,
+    /// May know of the group's other requests.
+    InGroup,
     /// May know of other groups' requests.
     ReadsAll,
 }

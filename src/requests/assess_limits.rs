@@ -111,7 +111,7 @@ impl Assessor<'_> {
         let others = others.fetch_all(db).await?;
         found.warnings.extend((!others.is_empty()).then(|| match self.reader {
             Reader::Anyone => "Another exception for that time is still to be decided.".into(),
-            Reader::Filer | Reader::ReadsAll => {
+            Reader::Filer | Reader::InGroup | Reader::ReadsAll => {
                 format!("Also asked for at that time, and still to be decided: {}.", others.join("; "))
             }
         }));

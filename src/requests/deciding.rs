@@ -175,7 +175,11 @@ pub(super) async fn assess(
     let is_last_step = request.step + 1 == request.offices.len();
     let with_commands =
         actor.reads_all() || is_last_step && request.waits_on().is_some_and(|office| actor.holds(office));
-    let reader = if actor.reads_all() { Reader::ReadsAll } else { Reader::Anyone };
+    let reader = match (actor.reads_all(), actor.sees(request.share.group_id)) {
+        (true, _) => Reader::ReadsAll,
+        (false, true) => Reader::InGroup,
+        (false, false) => Reader::Anyone,
+    };
     let assessor =
         Assessor { app, subject: &request.subject(), zone: actor.zone, request: Some(request), reader, with_commands };
     let mut assessment = assessor.assess(db, terms, tentative).await?;

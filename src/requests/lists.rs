@@ -9,7 +9,7 @@ use crate::access::Actor;
 use crate::app::App;
 use crate::db;
 use crate::error::{Error, Result};
-use crate::values::text::given;
+use crate::values::text::{given, word};
 use crate::values::{Kind, Listing, PAGE_SIZE, RequestId, RequestState, Search};
 
 #[derive(Clone, Default, Deserialize)]
@@ -30,11 +30,12 @@ impl Filter {
     /// Each combination of filters makes its own query, and so gets its own plan.
     fn push_conditions(&self, query: &mut QueryBuilder<Postgres>, actor: &Actor) {
         query.push(" AND (state <> 'draft' OR filed_by = ").push_bind(actor.id).push(")");
+        // Written out, as a rare value needs another plan than a common one.
         if let Some(kind) = self.kind {
-            query.push(" AND kind = ").push_bind(kind);
+            query.push(format_args!(" AND kind = '{}'", word(kind)));
         }
         if let Some(state) = self.state {
-            query.push(" AND state = ").push_bind(state);
+            query.push(format_args!(" AND state = '{}'", word(state)));
         }
         if let Some(share) = given(&self.share).map(str::to_lowercase) {
             query.push(" AND share_id = (SELECT id FROM shares WHERE name = ").push_bind(share).push(")");

@@ -86,6 +86,17 @@ async fn managers_add_people_only_to_shares_opened_to_them() {
 }
 
 #[tokio::test]
+async fn an_address_adds_a_member_if_one_active_person_has_it() {
+    let site = Site::lab().await;
+    let add = async || site.supervisor.put("/groups/Lab/members/erin@example.edu", json!({"role": "member"})).await;
+    site.admin.patch("/users/dave", json!({"email": "erin@example.edu"})).await.ok();
+    add().await.invalid("login", "Several people");
+    site.admin.patch("/users/dave", json!({"active": false})).await.ok();
+    add().await.ok();
+    site.outsider.get("/groups/Lab").await.ok();
+}
+
+#[tokio::test]
 async fn an_auditor_reads_everything_and_changes_nothing() {
     let site = Site::lab().await;
     let id = site.student.file(boost()).await;

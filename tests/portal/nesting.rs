@@ -41,6 +41,17 @@ async fn an_exception_above_an_ancestor_raises_that_too_with_its_approvers() {
 }
 
 #[tokio::test]
+async fn the_approver_for_an_ancestor_is_not_told_what_else_the_group_asks_for() {
+    let site = under_a_department().await;
+    site.supervisor.file(exception(17)).await;
+    let id = site.supervisor.file(exception(20)).await;
+    for (reader, is_told) in [(&site.admin, true), (&site.outsider, false)] {
+        let page = reader.page(&format!("/requests/{id}")).await.text("main");
+        assert!(page.contains("still to be decided") && page.contains("17 GPUs") == is_told, "{page}");
+    }
+}
+
+#[tokio::test]
 async fn an_ancestor_that_binds_only_since_filing_is_not_raised_unasked() {
     let site = under_a_department().await;
     let id = site.supervisor.file(exception(18)).await;

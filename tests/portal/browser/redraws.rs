@@ -43,7 +43,8 @@ async fn a_form_keeps_its_text_while_the_share_is_looked_for() {
     browser.script(misspell, Vec::new()).await;
     browser.sees("#matches", "students").await;
     browser.script("document.querySelector('#matches button').click()", Vec::new()).await;
-    browser.sees("[name=reason]", "The deadline is near").await;
+    let reason = "return document.querySelector('textarea[name=reason]')?.value";
+    eventually("the form is back", async || browser.script(reason, Vec::new()).await == "The deadline is near").await;
 }
 
 #[tokio::test]
