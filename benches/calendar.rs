@@ -39,8 +39,8 @@ async fn crowded(nodes: usize, reservations: i64) -> Site {
         free_from[run.clone()].fill(window.ends_at);
         let copy = "WITH request AS (INSERT INTO requests (kind, state, cluster, share_id, group_id, filed_by, owner_id, title, reason, terms, words, created_at)
                         SELECT kind, state, cluster, share_id, group_id, filed_by, owner_id, title, reason, terms, words, created_at FROM requests WHERE id = $1 RETURNING id)
-                    INSERT INTO grants (request_id, kind, cluster, share_id, owner_id, ask, starts_at, ends_at)
-                    SELECT request.id, kind, cluster, share_id, owner_id, ask, $2, $3 FROM request, grants WHERE request_id = $1";
+                    INSERT INTO grants (request_id, kind, cluster, share_id, group_id, owner_id, ask, starts_at, ends_at)
+                    SELECT request.id, kind, cluster, share_id, group_id, owner_id, ask, $2, $3 FROM request, grants WHERE request_id = $1";
         sqlx::query(copy).bind(model).bind(window.starts_at).bind(window.ends_at).execute(&mut *db).await.unwrap();
         let allotted = Allotted::new(
             &occupancy,

@@ -181,11 +181,18 @@ impl Chain {
         accounts.iter().filter_map(|link| link.seen.as_ref()).for_each(|seen| member.inherit(&seen.per_member));
 
         let exceptions = sqlx::query!(
-            "SELECT g.request_id, s.carrier, o.cluster_login, g.ask, g.starts_at, g.ends_at
-             FROM grants g JOIN shares s ON s.id = g.share_id JOIN users o ON o.id = g.owner_id
-             WHERE s.cluster = $1 AND (s.carrier = ANY($2) OR o.cluster_login = $5) AND g.cluster = $1 AND g.kind = 'exception'
-                 AND g.settled_at IS NULL AND g.ends_at > $3 AND g.ended_at IS NULL
-             AND $4 NOT IN (g.request_id, coalesce(g.linked_to, g.request_id)) ORDER BY g.starts_at",
+            "WITH near AS MATERIALIZED (
+                 SELECT g.request_id FROM unnest($2::text[]) wanted,
+                     LATERAL (SELECT id FROM shares WHERE cluster = $1 AND carrier = wanted OFFSET 0) s,
+                     LATERAL (SELECT request_id FROM grants WHERE share_id = s.id AND ends_at > $3 OFFSET 0) g
+                 UNION SELECT g.request_id FROM users o,
+                     LATERAL (SELECT request_id FROM grants WHERE owner_id = o.id AND settled_at IS NULL OFFSET 0) g
+                 WHERE o.cluster_login = $5)
+             SELECT g.request_id, s.carrier, o.cluster_login, g.ask, g.starts_at, g.ends_at
+             FROM near, LATERAL (SELECT * FROM grants WHERE request_id = near.request_id OFFSET 0) g
+             JOIN shares s ON s.id = g.share_id JOIN users o ON o.id = g.owner_id
+             WHERE g.cluster = $1 AND g.kind = 'exception' AND g.settled_at IS NULL AND g.ends_at > $3 AND g.ended_at IS NULL
+                 AND $4 NOT IN (g.request_id, coalesce(g.linked_to, g.request_id)) ORDER BY g.starts_at",
             cluster,
             &carriers,
             now,
