@@ -194,7 +194,7 @@ async fn doctor_names_empty_gestures_and_undo_takes_back_what_a_stopped_portal_l
 
     let (is_well, report) = run("doctor");
     for words in
-        ["Slurm enforces no limits", "Fix: Set PriorityWeightAssoc", "portal has the rights", "found 2 problems"]
+        ["Slurm enforces no limits", "Fix: Set PriorityWeightAssoc", "run as, has the rights", "found 2 problems"]
     {
         assert!(!is_well && report.contains(words), "{words}: {report}");
     }
