@@ -37,9 +37,9 @@ pub enum ClientCommand {
     /// Comment on a request
     Comment(Formatted<requests::Comment>),
     /// Withdraw a request that waits
-    Withdraw(Formatted<requests::Withdraw>),
+    Withdraw(Formatted<requests::Close<false>>),
     /// End a grant early
-    End(Formatted<requests::End>),
+    End(Formatted<requests::Close<true>>),
     /// Find the earliest time at which nodes are free
     Slots(Formatted<asking::Slots>),
     /// Say why a job waits, and what would help

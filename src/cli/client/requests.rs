@@ -176,28 +176,16 @@ impl Call for Approve {
 }
 
 #[derive(Args)]
-pub struct End {
+pub struct Close<const IS_GRANTED: bool> {
     id: u64,
     #[arg(long)]
     note: Option<String>,
 }
 
-impl Call for End {
+impl<const IS_GRANTED: bool> Call for Close<IS_GRANTED> {
     async fn call(self, portal: &Portal) -> anyhow::Result<Outcome> {
-        shown(portal, portal.post(&format!("/requests/{}/end", self.id), &json!({"note": self.note})).await?).await
-    }
-}
-
-#[derive(Args)]
-pub struct Withdraw {
-    id: u64,
-    #[arg(long)]
-    note: Option<String>,
-}
-
-impl Call for Withdraw {
-    async fn call(self, portal: &Portal) -> anyhow::Result<Outcome> {
-        shown(portal, portal.post(&format!("/requests/{}/withdraw", self.id), &json!({"note": self.note})).await?).await
+        let path = format!("/requests/{}/{}", self.id, if IS_GRANTED { "end" } else { "withdraw" });
+        shown(portal, portal.post(&path, &json!({"note": self.note})).await?).await
     }
 }
 
